@@ -1,0 +1,5 @@
+import sys
+
+from monai_nodule.cli.main import main
+
+sys.exit(main())

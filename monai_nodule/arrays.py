@@ -1,0 +1,31 @@
+"""Array types and the few functions that every layer needs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.floating[Any]]
+Bools = NDArray[np.bool_]
+Ints = NDArray[np.integer[Any]]
+Array = NDArray[Any]
+Vector = tuple[float, float, float]
+Network = Callable[..., list[Floats]]
+"""A network on batches of NumPy arrays, whichever library runs it."""
+
+
+def sigmoid(logits: ArrayLike) -> Floats:
+    return 0.5 + 0.5 * np.tanh(0.5 * np.asarray(logits))
+
+
+def logit(shares: ArrayLike) -> Floats:
+    shares = np.clip(shares, 1e-6, 1 - 1e-6)
+    return np.asarray(np.log(shares / (1 - shares)))
+
+
+def vector(values: ArrayLike) -> Vector:
+    x, y, z = np.asarray(values, dtype=float).tolist()
+    return x, y, z

@@ -1,0 +1,81 @@
+"""The `Scorer` on MONAI's evaluator, so that a bundle gives the command line's numbers."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from ignite.engine import Engine, Events
+from monai.data.dataset import Dataset
+from monai.inferers.inferer import Inferer
+
+from monai_nodule.bundle.errors import exiting_on_bad_input
+from monai_nodule.cohorts.table import read_cohort
+from monai_nodule.errors import InputError
+from monai_nodule.points.reading import read_points
+from monai_nodule.reports.folder import check_free, save_result
+from monai_nodule.reports.terminal import as_table
+from monai_nodule.scoring.bundles import Bundle
+from monai_nodule.scoring.mark import Mark, marks_from_points
+from monai_nodule.scoring.result import Result
+from monai_nodule.scoring.runtime import on_arrays
+from monai_nodule.scoring.scorer import Scorer
+
+
+class MarkDataset(Dataset):
+    """One item: the marks of `image` and `points`, or of a `cohort` table. Paths are relative to `dataset_dir`."""
+
+    @exiting_on_bad_input()
+    def __init__(
+        self, dataset_dir: str, image: str | None, points: str | None, series: str | None, cohort: str | None
+    ) -> None:
+        folder = Path(str(dataset_dir))
+        if cohort:
+            marks = read_cohort(folder / str(cohort))
+        elif image is not None and points:
+            own = read_points(folder / str(points))
+            marks = marks_from_points(str(folder / str(image)), own, series=None if series is None else str(series))
+        else:
+            raise InputError("Nothing to score. Add --image SCAN --points POINTS, or --cohort COHORT.csv.")
+        super().__init__([{"marks": marks}])
+
+
+def prepare_marks(batch: list[dict[str, list[Mark]]], *_: Any) -> tuple[list[Mark], None]:
+    return [mark for item in batch for mark in item["marks"]], None
+
+
+class ScorerInferer(Inferer):
+    """Scores marks with the evaluator's network. The other networks come from the bundles beside this one."""
+
+    def __init__(self, bundle_root: str, device: torch.device | str) -> None:
+        self.root, self.device = Path(bundle_root), torch.device(device)
+
+    @exiting_on_bad_input()
+    def __call__(self, inputs: Any, network: Any, *args: Any, **kwargs: Any) -> Result:
+        model = Bundle.read(self.root).model
+        device = "cuda" if self.device.type == "cuda" else "torch-cpu"
+        scorer = Scorer(model, bundles=self.root, device=device, networks={model: on_arrays(network, self.device)})
+        return scorer.score_cohort(inputs)
+
+
+class ResultSaver:
+    """Prints the result and writes it to `output_dir`. The run fails if nothing could be read."""
+
+    @exiting_on_bad_input()
+    def __init__(self, output_dir: str, overwrite: bool) -> None:
+        self.folder, self.overwrite = Path(str(output_dir)), overwrite
+        check_free(self.folder, overwrite=overwrite)
+
+    def attach(self, engine: Engine) -> None:
+        engine.add_event_handler(Events.ITERATION_COMPLETED, self._keep)
+        engine.add_event_handler(Events.COMPLETED, self._save)
+
+    def _keep(self, engine: Any) -> None:
+        self._result: Result = engine.state.output["pred"]
+
+    @exiting_on_bad_input()
+    def _save(self, engine: Engine) -> None:
+        if all(nodule.status == "unreadable" for nodule in self._result.nodules):
+            raise InputError(self._result.nodules[0].message)
+        print(as_table(save_result(self._result, self.folder, overwrite=self.overwrite)))

@@ -1,0 +1,134 @@
+"""MONAI transforms: thin wrappers of the NumPy functions that scoring calls too.
+
+Each takes a dictionary with an `Example` under "example".
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from monai.transforms.transform import Randomizable, Transform
+
+from monai_nodule.arrays import Array
+from monai_nodule.mcn.patches import McnPatches
+from monai_nodule.mcn.sampling import draw_patches
+from monai_nodule.outline.clicks import draw_hit, draw_miss, find_places
+from monai_nodule.outline.measurements import soft_box
+from monai_nodule.outline.traits import ATTRIBUTES, trait_targets
+from monai_nodule.rgd.patches import RgdInputs
+from monai_nodule.rgd.sampling import draw_image, draw_radiomics
+from monai_nodule.sampling import views
+from monai_nodule.sampling.example import Example
+from monai_nodule.sampling.slabs import AXIAL
+
+Item = dict[str, Any]
+
+
+class RandomTransform(Randomizable, Transform):
+    """Draws from a NumPy generator that follows MONAI's random state."""
+
+    def generator(self) -> np.random.Generator:
+        return np.random.default_rng(self.R.randint(2**31))
+
+    def randomize(self, data: Any) -> None:
+        """Nothing is drawn ahead of the call."""
+
+
+class FindPlacesd(Transform):
+    """Adds "places", where clicks of each kind can fall. It isn't random, so a `CacheDataset` keeps it."""
+
+    def __call__(self, data: Item) -> Item:
+        return {**data, "places": find_places(data["example"])}
+
+
+class RandClicksd(RandomTransform):
+    """Gives a click on the example's nodule and, with probability `misses`, one that misses.
+
+    An example without a nodule always gives a miss.
+    """
+
+    def __init__(self, misses: float = 0.5) -> None:
+        self.misses = misses
+
+    def __call__(self, data: Item) -> list[dict[str, Array]]:
+        rng, example, places = self.generator(), data["example"], data["places"]
+        samples = [draw_hit(example, places, rng)] if len(places.inside) else []
+        if not samples or rng.random() < self.misses:
+            samples.append(draw_miss(example, places, rng))
+        return samples
+
+
+class CentreClickd(Transform):
+    """Gives the click at the nodule's centre."""
+
+    def __call__(self, data: Item) -> dict[str, Array]:
+        example = data["example"]
+        hu, mask = views.moved([example.hu, example.mask], np.argwhere(example.mask).mean(axis=0), len(example.hu))
+        present = np.ones(1, np.float32)
+        return {"image": hu[None], "mask": mask[None], "present": present, "traits": trait_targets(example.ratings)}
+
+
+class FindVoxelsd(Transform):
+    """Adds "voxels", the indices of the nodule's mask."""
+
+    def __call__(self, data: Item) -> Item:
+        return {**data, "voxels": np.argwhere(data["example"].mask)}
+
+
+class McnPatchesd(Transform):
+    """Gives 3D-MCN's axial patches on the mask's box."""
+
+    def __init__(self, size: int, spacing: float) -> None:
+        self.patches = McnPatches(size, spacing=spacing)
+
+    def __call__(self, data: Item) -> dict[str, Array]:
+        example = data["example"]
+        (image,) = self.patches(example.hu.astype(np.float32), soft_box(example.mask.astype(np.float32)))
+        return {"image": image, "label": np.array(example.target, np.float32)}
+
+
+class RandMcnPatchesd(RandomTransform):
+    """Gives one random view of 3D-MCN's patches, on a box jittered as the outline network's would be."""
+
+    def __init__(self, size: int, spacing: float, any_plane: bool) -> None:
+        self.patches = McnPatches(size, spacing=spacing)
+        self.any_plane = any_plane
+
+    def __call__(self, data: Item) -> dict[str, Array]:
+        example = data["example"]
+        image = draw_patches(example, data["voxels"], self.patches, self.generator(), any_plane=self.any_plane)
+        return {"image": image, "label": np.array(example.target, np.float32)}
+
+
+class RgdInputsd(Transform):
+    """Gives RGD's axial patch and its radiomics, at the mask's centre. `settings` are the bundle's."""
+
+    def __init__(self, settings: dict[str, Any]) -> None:
+        self.inputs = RgdInputs.of(settings | {"planes": [AXIAL]})
+
+    def __call__(self, data: Item) -> dict[str, Array]:
+        (image,), (radiomics,) = self.inputs(data["example"].hu, data["voxels"].mean(axis=0))
+        return {"image": image, "radiomics": radiomics, **_targets(data["example"])}
+
+
+class RandRgdInputsd(RandomTransform):
+    """Gives one random view of RGD's patch and, if asked, random radiomics to go with it."""
+
+    def __init__(self, settings: dict[str, Any], radiomics: bool) -> None:
+        self.inputs = RgdInputs.of(settings)
+        self.radiomics = radiomics
+
+    def __call__(self, data: Item) -> dict[str, Array]:
+        rng, example, centre = self.generator(), data["example"], data["voxels"].mean(axis=0)
+        sample = {"image": draw_image(example, centre, self.inputs, rng, any_plane=len(self.inputs.planes) > 1)}
+        if self.radiomics:
+            sample["radiomics"] = draw_radiomics(example, centre, self.inputs, rng)
+        return sample | _targets(example)
+
+
+def _targets(example: Example) -> dict[str, Array]:
+    return {
+        "label": np.array(example.target, np.float32),
+        "attributes": trait_targets(example.ratings)[: len(ATTRIBUTES)],
+    }

@@ -1,0 +1,28 @@
+"""Draw a synthetic chest with a few nodules, and score it. Needs no data and no network."""
+
+from __future__ import annotations
+
+import sys
+from argparse import ArgumentParser, Namespace
+
+from monai_nodule.cli.options import add_bundles_and_device, add_model_and_output
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_model_and_output(parser)
+    add_bundles_and_device(parser)
+
+
+def run(arguments: Namespace) -> int:
+    from monai_nodule.cli.output import check_output, deliver
+    from monai_nodule.points.point import Point
+    from monai_nodule.scans.phantom import DEMO_NODULES, phantom_scan
+    from monai_nodule.scoring.scorer import Scorer
+
+    check_output(arguments)
+    scorer = Scorer(arguments.model, bundles=arguments.bundles, device=arguments.device)
+    note = "This chest is synthetic: a drawn phantom, not a patient. The networks are the real ones.\n"
+    print(note, file=sys.stderr if arguments.json else sys.stdout)
+    return deliver(
+        scorer.score(phantom_scan(), [Point(drawn.name, lps=drawn.lps) for drawn in DEMO_NODULES]), arguments
+    )

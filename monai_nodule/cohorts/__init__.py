@@ -1,0 +1,1 @@
+"""Cohort tables, their labels, folds and training cubes."""

@@ -1,0 +1,23 @@
+"""The one error that is the user's to fix."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from os import PathLike
+
+
+class InputError(ValueError):
+    """Input that can't be used. The message is one line with the cause and, where there is one, the cure."""
+
+
+@contextmanager
+def reading(path: str | PathLike[str]) -> Iterator[None]:
+    """Turns whatever a library raises on a damaged file into an `InputError` that names the file."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        lines = str(error.strerror if isinstance(error, OSError) and error.strerror else error).strip().splitlines()
+        raise InputError(f"Can't read {path}: {lines[-1].strip() if lines else type(error).__name__}") from error

@@ -1,0 +1,1 @@
+"""From a click to an outline and its measurements."""

@@ -1,0 +1,110 @@
+"""Training clicks: on a nodule, beside it, on everything that is not one, and on masses."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from monai_nodule.arrays import Array, Floats, Ints
+from monai_nodule.outline.masses import Mass
+from monai_nodule.outline.traits import trait_targets
+from monai_nodule.sampling import views
+from monai_nodule.sampling.example import Example
+
+_AIR = -1024.0
+_NEAR_MM = 2  # a click this close to a nodule means it
+_FAR_MM = 4  # and one further than this misses
+_KEPT = 400  # places remembered of each kind, in each cube
+_MISS_SHARES = {"vessel": 0.3, "blob": 0.3, "wall": 0.15, "solid": 0.1, "any": 0.15}
+
+
+@dataclass(frozen=True)
+class Places:
+    """Voxel indices `(N, 3)` of an example, by what a click there would be on."""
+
+    inside: Ints
+    beside: Ints
+    misses: dict[str, Ints]
+
+
+def find_places(example: Example) -> Places:
+    hu = np.minimum(example.hu, 100).astype(np.float32)
+    near, far = (2 * round(mm / example.spacing) + 1 for mm in (_NEAR_MM, _FAR_MM))
+    free = ~ndimage.maximum_filter(example.mask | example.others, far)
+    free &= np.pad(np.ones(np.subtract(hu.shape, 8), bool), 4)
+    fine, broad = ndimage.uniform_filter(hu, 3), ndimage.uniform_filter(hu, 11)
+    contrast = fine - broad
+    kinds = {
+        "vessel": (hu > -400) & (broad < -450),
+        "blob": (contrast > 250) & (contrast == ndimage.maximum_filter(contrast, 3)),
+        "wall": (hu > -400) & (broad >= -450) & (broad < -150),
+        "solid": broad >= -150,
+        "any": free,
+    }
+    rng = np.random.default_rng(0)
+    misses = {kind: np.argwhere(where & free) for kind, where in kinds.items()}
+    beside = ndimage.binary_dilation(example.mask, iterations=near // 2) & ~example.mask & ~example.others
+    return Places(
+        inside=np.argwhere(example.mask),
+        beside=np.argwhere(beside),
+        misses={kind: found[rng.permutation(len(found))[:_KEPT]] for kind, found in misses.items() if len(found)},
+    )
+
+
+def draw_hit(example: Example, places: Places, rng: np.random.Generator) -> dict[str, Array]:
+    """A view from the nodule's centre (as in scoring's last look), from within it, or from just outside."""
+    draw = rng.random()
+    if draw < 0.6:
+        click = places.inside.mean(axis=0) + rng.normal(0, 0.5, 3)
+    else:
+        click = _pick(places.inside if draw < 0.88 or not len(places.beside) else places.beside, rng)
+    hu, mask = _view([example.hu, example.mask], click, rng)
+    return _sample(hu, mask.round(), example, rng, present=True)
+
+
+def draw_miss(example: Example, places: Places, rng: np.random.Generator) -> dict[str, Array]:
+    """A view from a place that holds no nodule, or from a mass too large to outline."""
+    if places.misses and rng.random() < 0.88:
+        shares = np.array([_MISS_SHARES[kind] for kind in places.misses])
+        kind = list(places.misses)[rng.choice(len(shares), p=shares / shares.sum())]
+        (hu,) = _view([example.hu], _pick(places.misses[kind], rng), rng)
+    else:
+        size = len(example.hu)
+        (hu,) = _view([example.hu], rng.uniform(0.2, 0.8, 3) * size, rng)
+        mass = Mass(rng.uniform(1.05, 2.0) * size * example.spacing, rng)
+        click = mass.point_at_depth(rng.uniform(-2, 4) if rng.random() < 0.6 else rng.uniform(4, 25))
+        steps = (np.arange(size) - (size - 1) / 2) * example.spacing
+        hu = mass.drawn_into(hu, *np.ix_(*(steps + click[:, None]).astype(np.float32)))
+    return _sample(hu, np.zeros_like(hu), example, rng, present=False)
+
+
+def _pick(places: Ints, rng: np.random.Generator) -> Floats:
+    click: Floats = places[rng.integers(len(places))] + rng.uniform(-0.5, 0.5, 3)
+    return click
+
+
+def _view(volumes: list[Array], click: Floats, rng: np.random.Generator) -> list[Floats]:
+    size = len(volumes[0])
+    if rng.random() < 0.55:
+        return views.moved(volumes, click, size)
+    zoom = np.exp(rng.uniform(-0.15, 0.3) + rng.normal(0, 0.05, 3))
+    return views.warped(volumes, click, size, views.random_turn(rng, tilt_degrees=15) / zoom)
+
+
+def _sample(hu: Floats, mask: Floats, example: Example, rng: np.random.Generator, *, present: bool) -> dict[str, Array]:
+    hu = views.rescanned(hu, rng)
+    # A scan may end anywhere beside a click. Hits and misses lose their sides alike, so that this says nothing.
+    if rng.random() < 0.3:
+        for axis in np.flatnonzero(rng.random(3) < 0.6):
+            cut = (slice(None),) * axis + (slice(0, int(len(hu) * 0.45 * rng.random() ** 1.5)),)
+            if not mask[cut].any():
+                hu[cut] = _AIR
+    hu, mask = views.flipped([hu, mask], rng)
+    return {
+        "image": hu[None],
+        "mask": mask[None],
+        "present": np.array([present], dtype=np.float32),
+        "traits": trait_targets(example.ratings),
+    }

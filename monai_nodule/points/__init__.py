@@ -1,0 +1,1 @@
+"""Reading points. Frames are converted here, once."""

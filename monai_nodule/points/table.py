@@ -1,0 +1,116 @@
+"""Tables as people and spreadsheets save them: the one reader behind point lists and cohorts."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from monai_nodule.errors import InputError, reading
+from monai_nodule.points.point import Frame, Point
+from monai_nodule.points.text import read_text
+
+POSITION_COLUMNS: dict[tuple[str, str, str], Frame] = {
+    ("l", "p", "s"): "lps",
+    ("r", "a", "s"): "ras",
+    ("coordx", "coordy", "coordz"): "lps",
+    ("i", "j", "k"): "voxel",
+}
+_HOW_TO_STATE = "l,p,s (LPS mm), r,a,s (RAS mm) or i,j,k (voxel indices)"
+_TITLE_ROWS = 20
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
+_NO = ("0", "false", "no", "falsch", "faux")
+
+
+@dataclass(frozen=True)
+class Record:
+    """One row, by column names in lower case. `where` names its file and line."""
+
+    cells: dict[str, str]
+    where: str
+    overlong: bool = False
+
+    def text(self, *columns: str) -> str:
+        """The first of these cells that isn't empty."""
+        return next((self.cells[column] for column in columns if self.cells.get(column)), "")
+
+    def number(self, column: str) -> float:
+        return parse_number(self.text(column), f"{self.where}, column {column}")
+
+    @property
+    def name(self) -> str:
+        # LUNA25's `label` is the diagnosis.
+        return self.text("name", "annotationid") or ("" if "coordx" in self.cells else self.text("label"))
+
+    @property
+    def placed(self) -> bool:
+        return self.text("defined").lower() not in _NO
+
+    def point(self, name: str) -> Point | None:
+        """The row's position, from the first set of columns that is filled in."""
+        if self.overlong:
+            raise InputError(f"{self.where} has more cells than the header. Quote cells that hold the separator.")
+        points = [
+            Point.in_frame(frame, [self.number(column) for column in columns], name)
+            for columns, frame in POSITION_COLUMNS.items()
+            if set(columns) <= set(self.cells) and self.text(*columns[:2])
+        ]
+        in_mm = [point.position for point in points if point.frame == "lps"]
+        if any(abs(a - b) > 0.5 for other in in_mm[1:] for a, b in zip(in_mm[0], other, strict=True)):
+            raise InputError(f"{self.where} gives two positions that disagree. Keep one set of columns.")
+        return points[0] if points else None
+
+
+def parse_number(text: str, where: str) -> float:
+    """A decimal comma is as good as a point: no coordinate or rating is large enough to group its thousands."""
+    text = text.strip().replace("\N{MINUS SIGN}", "-")
+    if not _NUMBER.fullmatch(text):
+        raise InputError(f"{where}: expected a number, and got {text!r:.40}.")
+    return float(text.replace(",", "."))
+
+
+def read_table(path: Path) -> list[Record]:
+    """The rows below the first line that names a position or a mask."""
+    text = read_text(path)
+    with reading(path):
+        for delimiter in ",;\t":
+            rows = _rows(text, delimiter)
+            header = next((names for _, row in islice(rows, _TITLE_ROWS) if _is_header(names := _names(row))), None)
+            if header:
+                return _records(header, rows, path)
+    if re.search(r"\bx\W+y\W+z\b", text[:2000], re.IGNORECASE):
+        raise InputError(f"{path} has columns x,y,z, which state no frame. Rename them {_HOW_TO_STATE}.")
+    raise InputError(f"{path} has no header that names a position: expected columns {_HOW_TO_STATE}.")
+
+
+def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    for row in reader:
+        cells = [cell.strip() for cell in row]
+        if any(cells):
+            yield reader.line_num, cells
+
+
+def _names(row: list[str]) -> list[str]:
+    """`Patient ID` is `patient_id`, and `L (mm)` is `l`."""
+    return [re.sub(r"[\s-]+", "_", re.sub(r"[\s_]*[(\[]mm[)\]]$", "", cell.lower())) for cell in row]
+
+
+def _is_header(names: list[str]) -> bool:
+    return {"image", "mask"} <= set(names) or any(set(columns) <= set(names) for columns in POSITION_COLUMNS)
+
+
+def _records(header: list[str], rows: Iterator[tuple[int, list[str]]], path: Path) -> list[Record]:
+    for name in filter(None, header):
+        if header.count(name) > 1:
+            raise InputError(f"{path} has two columns named {name!r}. Keep one.")
+    padding = [""] * len(header)
+    return [
+        Record(dict(zip(header, row + padding, strict=False)), f"{path}, line {line}", any(row[len(header) :]))
+        for line, row in rows
+        if _names(row) != header
+    ]

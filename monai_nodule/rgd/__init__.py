@@ -1,0 +1,1 @@
+"""RGD (Ma et al. 2023): radiomics, 3D CNNs and a graph network."""

@@ -1,0 +1,61 @@
+"""RGD's input: 56 x 56 pixels by 8 slices at the nodule's centre."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from monai_nodule.arrays import Array, Floats
+from monai_nodule.rgd.radiomics import radiomics
+from monai_nodule.sampling.slabs import AXIAL, PIXEL_MM, Plane, windowed
+from monai_nodule.scans.resampling import linear_weights
+
+PATCH_PX = 56
+SLICES = 8
+
+
+@dataclass(frozen=True)
+class RgdInputs:
+    """Cuts the inputs of one nodule.
+
+    Attributes:
+        size: the pixels a side that the CNNs get the patch in.
+        planes: for each view, the cube's axis across its slices; the paper has only 2, the axial view.
+        grouped: whether the LBP's codes are grouped.
+        spacing: the cube's voxel size in mm.
+    """
+
+    size: int = 128
+    planes: tuple[int, ...] = (AXIAL,)
+    grouped: bool = False
+    spacing: float = 1.0
+
+    @classmethod
+    def of(cls, settings: Mapping[str, Any]) -> RgdInputs:
+        return cls(settings["patch_size"], tuple(settings["planes"]), settings["grouped_lbp"], settings["spacing"])
+
+    def __call__(self, hu: Array, centre: Floats) -> tuple[Floats, Floats]:
+        """Images `(views, 1, 8, size, size)`, and the axial patch's radiomics once for each view."""
+        images = np.stack([self.image(*self.slab(hu, centre, Plane(axis))) for axis in self.planes])
+        return images, np.tile(self.radiomics(*self.slab(hu, centre, Plane())), (len(images), 1))
+
+    def slab(self, hu: Array, centre: Floats, plane: Plane) -> tuple[Floats, Floats]:
+        """The eight slices through `centre`, and where it lies in them."""
+        (place,) = plane.of_voxels(centre[None], len(hu))
+        return plane.slab(hu, place[0], SLICES, self.spacing), place[1:]
+
+    def image(self, slab: Floats, centre: Floats) -> Floats:
+        return windowed(self._patch(slab, centre, self.size))[None]
+
+    def radiomics(self, slab: Floats, centre: Floats) -> Floats:
+        """On whole HU, so that rounding noise can't decide the LBP's ties."""
+        patch = np.rint(np.minimum(self._patch(slab, centre, PATCH_PX), 3071)).astype(np.int16)
+        return radiomics(patch, grouped=self.grouped)
+
+    def _patch(self, slab: Floats, centre: Floats, size: int) -> Floats:
+        steps = (np.arange(size) - (size - 1) / 2) * PATCH_PX * PIXEL_MM / size / self.spacing
+        rows, columns = (linear_weights(middle + steps, slab.shape[-1]) for middle in centre)
+        return rows @ slab @ columns.T

@@ -1,0 +1,1 @@
+"""Slabs through a cube, and random views of it for training."""

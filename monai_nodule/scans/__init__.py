@@ -1,0 +1,1 @@
+"""Reading scans, and their geometry. Inside, every position is in LPS millimetres."""

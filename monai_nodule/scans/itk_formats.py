@@ -1,0 +1,36 @@
+"""NRRD, MHA and MHD files, through ITK."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+
+from monai_nodule.errors import InputError
+from monai_nodule.scans.limits import check_shape
+from monai_nodule.scans.scan import Scan
+
+# ITK takes an NRRD without one of these for LPS, which is a guess.
+_PATIENT_SPACE = re.compile(r"(left|right)-(anterior|posterior)-superior|LPS|RAS|LAS", re.IGNORECASE)
+
+
+def open_with_itk(path: Path) -> Scan:
+    reader = sitk.ImageFileReader()
+    reader.SetFileName(str(path))
+    reader.ReadImageInformation()
+    components = reader.GetNumberOfComponents()
+    check_shape(reader.GetSize() + ((components,) if components > 1 else ()), path)
+    if path.suffix.lower() in (".nrrd", ".nhdr") and not (
+        reader.HasMetaDataKey("NRRD_space") and _PATIENT_SPACE.match(reader.GetMetaData("NRRD_space"))
+    ):
+        raise InputError(f"{path} names no patient space (LPS or RAS), so its place in the patient is unknown.")
+
+    image = reader.Execute()
+    dimensions = image.GetDimension()
+    affine = np.eye(4)
+    affine[:3, :3] = (np.reshape(image.GetDirection(), (dimensions, dimensions)) * image.GetSpacing())[:3, :3]
+    affine[:3, 3] = image.GetOrigin()[:3]
+    voxels = sitk.GetArrayFromImage(image).T.reshape(image.GetSize()[:3], order="F")
+    return Scan.from_array(voxels, affine_lps=affine, source=str(path))

@@ -1,0 +1,20 @@
+"""Limits on a scan, all far above a real chest CT."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from monai_nodule.errors import InputError
+
+MAX_VOXELS = 2**31
+MAX_FILES = 50_000
+
+
+def check_shape(shape: Sequence[int], source: object) -> None:
+    """Refuses what is no volume, or too large a one, before any voxel is read."""
+    text = " x ".join(map(str, shape))
+    if len(shape) < 3 or min(shape[:3]) < 2 or math.prod(shape[3:]) != 1:
+        raise InputError(f"{source} has the shape {text}; expected one 3D volume.")
+    if math.prod(shape) > MAX_VOXELS:
+        raise InputError(f"{source} claims {text} voxels; the limit is {MAX_VOXELS:,}.")

@@ -1,0 +1,79 @@
+"""A volume in patient space that reads only the voxels that it is asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from monai_nodule.arrays import Array, Floats
+from monai_nodule.errors import InputError
+from monai_nodule.scans.geometry import Geometry
+from monai_nodule.scans.grid import Grid
+from monai_nodule.scans.resampling import interpolate
+
+AIR_HU = -1024.0
+
+Block = tuple[slice, slice, slice]
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """A CT scan or a mask, from `open_scan` or `Scan.from_array`.
+
+    Attributes:
+        geometry: where the voxels lie.
+        read: gives the values of a block of voxels, indexed i, j, k.
+        source: the file or folder, as the user named it.
+        thickness: the slices' nominal thickness in mm, where the format records it.
+        age: the patient's, in years, where the format records it.
+    """
+
+    geometry: Geometry
+    read: Callable[[Block], Array]
+    source: str = "array"
+    thickness: float = 0.0
+    age: float | None = None
+
+    @classmethod
+    def from_array(cls, voxels: Array, *, affine_lps: Floats, source: str = "array") -> Scan:
+        """Hounsfield units indexed i, j, k, and the 4 x 4 matrix from those indices to LPS."""
+        return cls(Geometry.from_affine(affine_lps, voxels.shape), voxels.__getitem__, source)
+
+    def sample(self, grid: Grid, *, floor: float = AIR_HU) -> Floats:
+        """The scan on `grid`, trilinearly. Values are raised to `floor` first, which also fills what lies outside."""
+        indices = self.geometry.voxel_from_lps(*grid.coordinates())
+        covered = self.geometry.covers(indices)
+        if not covered.any():
+            return np.full((grid.size,) * 3, floor, np.float32)
+        i, j, k = (
+            slice(
+                int(np.clip(np.floor(index.min()), 0, count - 1)), int(np.clip(np.ceil(index.max()), 0, count - 1)) + 1
+            )
+            for index, count in zip(indices, self.geometry.shape, strict=True)
+        )
+        block = np.maximum(self.read((i, j, k)), floor, dtype=np.float32)
+        if not np.isfinite(block).all():
+            raise InputError(f"{self.source} has voxels that are not numbers (NaN or infinite) near this point.")
+        values = interpolate(block, [index - part.start for index, part in zip(indices, (i, j, k), strict=True)])
+        return values if covered.all() else np.where(covered, values, np.float32(floor))
+
+    def contains(self, points: Floats) -> bool:
+        """Whether all LPS points `(..., 3)` lie within the scan."""
+        return bool(self.geometry.covers(self.geometry.voxel_from_lps(*np.moveaxis(points, -1, 0))).all())
+
+    def thickness_at(self, points: Floats) -> float:
+        """The coarsest resolution among points `(N, 3)` in mm: slice thickness, slice spacing or pixel size."""
+        geometry = self.geometry
+        steps = np.diff(geometry.heights)[geometry.steps_across(points) & ~geometry.gaps]
+        return float(max(self.thickness, steps.max(initial=0), np.linalg.norm(geometry.axes, axis=1).max()))
+
+    def gap_at(self, points: Floats) -> str | None:
+        """Words for the first run of missing slices among points `(N, 3)`, if there is one."""
+        geometry = self.geometry
+        for step in np.flatnonzero(geometry.gaps & geometry.steps_across(points)):
+            axis = int(np.argmax(np.abs(geometry.normal)))
+            low, high = sorted(geometry.origins[step : step + 2, axis])
+            return f"a gap of {np.diff(geometry.heights)[step]:.1f} mm, from {'LPS'[axis]} {low:.1f} to {high:.1f}"
+        return None

@@ -1,0 +1,1 @@
+"""From marks to a result: the Scorer, its models, calibration and safeguards."""

@@ -1,0 +1,28 @@
+"""From a model's logit to a probability and a verdict."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from monai_nodule.arrays import sigmoid
+
+Verdict = Literal["low_suspicion", "uncertain", "suspicious"]
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Platt's scaling, and the two probabilities between which a nodule is `uncertain`."""
+
+    slope: float = 1.0
+    intercept: float = 0.0
+    low_below: float = -1.0
+    suspicious_from: float = 2.0
+
+    def probability(self, logit: float) -> float:
+        return float(sigmoid(self.slope * logit + self.intercept))
+
+    def verdict(self, probability: float) -> Verdict:
+        if probability >= self.suspicious_from:
+            return "suspicious"
+        return "low_suspicion" if probability < self.low_below else "uncertain"

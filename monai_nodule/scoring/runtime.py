@@ -1,0 +1,87 @@
+"""Two ways to run a bundle's network: its ONNX export, which needs no torch, and the torch network itself."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from monai_nodule.arrays import Floats, Network
+from monai_nodule.errors import InputError, reading
+from monai_nodule.scoring.bundles import Bundle
+
+if TYPE_CHECKING:
+    import torch
+
+DEVICES = ("auto", "cpu", "cuda", "torch-cpu")
+_MOST_THREADS = 4  # more only get in each other's way on networks this small
+
+
+def resolve_device(device: str) -> str:
+    """`cpu` is the export, `cuda` torch on the GPU, and `torch-cpu` the GPU's code path without a GPU."""
+    if device not in DEVICES:
+        raise InputError(f"Unknown device {device!r}; expected one of {', '.join(DEVICES)}.")
+    # Asking torch takes seconds, so it isn't asked on a machine without NVIDIA's driver.
+    if device == "cuda" or (device == "auto" and shutil.which("nvidia-smi")):
+        import torch
+
+        if torch.cuda.is_available():
+            return "cuda"
+        if device == "cuda":
+            raise InputError("No CUDA GPU is available to torch. Use --device cpu.")
+    return "cpu" if device == "auto" else device
+
+
+def load_network(bundle: Bundle, device: str) -> Network:
+    with reading(bundle.root / "models"):
+        if device == "cpu":
+            return _exported(bundle)
+        return on_arrays(load_module(bundle), device.removeprefix("torch-"))
+
+
+def _exported(bundle: Bundle) -> Network:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS") or min(cores, _MOST_THREADS))
+    # Each network has its own threads, which must not spin while another network or NumPy works.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    session = onnxruntime.InferenceSession(
+        (bundle.root / "models" / "model.onnx").read_bytes(), options, providers=["CPUExecutionProvider"]
+    )
+    names = [entry.name for entry in session.get_inputs()]
+
+    def run(*inputs: Floats) -> list[Floats]:
+        feed = {name: np.ascontiguousarray(array, np.float32) for name, array in zip(names, inputs, strict=True)}
+        return list(session.run(None, feed))
+
+    return run
+
+
+def load_module(bundle: Bundle) -> torch.nn.Module:
+    """The network that the bundle's inference config defines, with its weights."""
+    import torch
+    from monai.bundle.config_parser import ConfigParser
+
+    parser = ConfigParser()
+    parser.read_config(bundle.root / "configs" / "inference.json")
+    module: torch.nn.Module = parser.get_parsed_content("network_def")
+    module.load_state_dict(torch.load(bundle.root / "models" / "model.pt", map_location="cpu", weights_only=True))
+    return module
+
+
+def on_arrays(module: torch.nn.Module, device: Any) -> Network:
+    import torch
+
+    module = module.to(device).eval()
+
+    def run(*inputs: Floats) -> list[Floats]:
+        # TF32 would make a GPU's scores differ from a CPU's in the third digit.
+        with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+            tensors = (torch.from_numpy(np.ascontiguousarray(array, np.float32)).to(device) for array in inputs)
+            return [output.cpu().numpy() for output in module(*tensors)]
+
+    return run

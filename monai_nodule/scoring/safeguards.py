@@ -1,0 +1,82 @@
+"""What a scan must be like to be scored, and when a low score is not allowed to reassure."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from monai_nodule.arrays import Floats
+from monai_nodule.outline.outline import NotOutlinedError, Outline
+from monai_nodule.scans.scan import Scan
+
+TRAINED_THICKNESS_MM = 2.5
+REFUSED_THICKNESS_MM = 5.0
+SOLID_LIMIT_MM = 8.0
+SUBSOLID_LIMIT_MM = 6.0
+# Subsolid is a texture under 3.5. Predictions lean to the commonest value, 5, so the safeguard reaches further.
+SUBSOLID_BELOW = 4.0
+
+_TOLERANCE = 1.01
+_ADULT_YEARS = 18
+_AXES = np.concatenate([np.eye(3), -np.eye(3)])
+
+
+def around(points: Floats, margin: float) -> Floats:
+    """The points `(N, 3)`, each moved by `margin` mm in the six directions."""
+    return (points[:, None] + margin * _AXES).reshape(-1, 3)
+
+
+def check_slices(scan: Scan, points: Floats) -> None:
+    """Refuses a place where slices are missing or too thick."""
+    if gap := scan.gap_at(points):
+        raise NotOutlinedError("unreadable", f"Slices are missing here: {gap}. Export the whole series again.")
+    if (thickness := scan.thickness_at(points)) > REFUSED_THICKNESS_MM * _TOLERANCE:
+        raise NotOutlinedError(
+            "unreadable",
+            f"The slices are {thickness:.3g} mm thick or apart, over the limit of {REFUSED_THICKNESS_MM:g} mm. "
+            "Use a thin-slice series.",
+        )
+
+
+def check_whole(scan: Scan, outline: Outline) -> None:
+    """Refuses a nodule of which the scan shows only a part."""
+    reach = around(outline.positions, outline.grid.spacing)
+    if not scan.contains(reach):
+        raise NotOutlinedError(
+            "outside_scan",
+            "The nodule reaches the edge of the scan, so a part may be missing. Use a scan that covers it.",
+        )
+    check_slices(scan, reach)
+
+
+def thick_slices(scan: Scan, outline: Outline) -> str | None:
+    thickness = scan.thickness_at(outline.positions)
+    if thickness <= TRAINED_THICKNESS_MM * _TOLERANCE:
+        return None
+    return (
+        f"The slices are {thickness:.3g} mm thick or apart, and the models were trained on up to "
+        f"{TRAINED_THICKNESS_MM:g} mm. Size, texture and score are less certain, so no low verdict is given."
+    )
+
+
+def scan_warnings(scan: Scan, outline: Outline) -> list[str]:
+    warnings = [thick_slices(scan, outline)]
+    if scan.age is not None and scan.age < _ADULT_YEARS:
+        warnings.append("The patient is a child, and the models were trained on adults.")
+    if gap := scan.gap_at(around(outline.positions, 10.0)):
+        warnings.append(f"Slices are missing close to the nodule: {gap}.")
+    return [warning for warning in warnings if warning]
+
+
+def too_large_to_reassure(outline: Outline) -> str | None:
+    """Guidelines follow such a nodule up whatever it looks like."""
+    diameter = round(outline.measurements.mean_diameter_mm, 1)
+    if outline.traits["texture"] < SUBSOLID_BELOW and diameter >= SUBSOLID_LIMIT_MM:
+        kind, limit = "may be subsolid", SUBSOLID_LIMIT_MM
+    elif outline.traits["calcification"] < 0.5 and diameter >= SOLID_LIMIT_MM:
+        kind, limit = "is not calcified", SOLID_LIMIT_MM
+    else:
+        return None
+    return (
+        f"The score is low, but the nodule {kind} and measures {diameter:g} mm. "
+        f"From {limit:g} mm, no low verdict is given to such a nodule."
+    )

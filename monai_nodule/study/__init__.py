@@ -1,0 +1,1 @@
+"""Training with cross-validation, and the figures that come of it."""

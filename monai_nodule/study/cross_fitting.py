@@ -1,0 +1,57 @@
+"""Scores and verdicts for which nothing, not even a threshold, was fitted on the nodule's own fold."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from monai_nodule.arrays import Array, Bools, Floats
+from monai_nodule.scoring.calibration import Calibration
+from monai_nodule.scoring.combination import EVIDENCE, Combination
+from monai_nodule.study.fitting import fit_calibration, fit_combination
+from monai_nodule.study.observations import Observations
+from monai_nodule.study.rules import labels_of
+
+UNSCORED = 0.5
+SIZE_ALONE = "log_long_axis"
+
+
+@dataclass(frozen=True)
+class Fit:
+    """All that is fitted to out-of-fold scores for one model."""
+
+    model: str
+    calibration: Calibration
+    combination: Combination | None
+
+    def logits(self, seen: Observations, start: str) -> Floats:
+        return _logits(seen, self.model, self.combination, start)
+
+
+def fit(seen: Observations, model: str, rows: Bools | None = None) -> Fit:
+    """Fits on the clicks of `rows`, or of all cases."""
+    left_out = np.zeros(len(seen.cases), bool) if rows is None else ~rows
+    labels = np.where(left_out, np.nan, labels_of(seen.cases))
+    combination = fit_combination(_evidence(seen, "click"), labels) if model == "combined" else None
+    return Fit(model, fit_calibration(_logits(seen, model, combination, "click"), labels), combination)
+
+
+def cross_fitted(seen: Observations, model: str, start: str = "click") -> tuple[Floats, Array]:
+    """Each case's probability and its verdict before the safeguards. Unscored cases get 0.5 and no verdict."""
+    probabilities, verdicts = np.full(len(seen.cases), UNSCORED), np.full(len(seen.cases), "unscored", dtype=object)
+    for fold in np.unique(seen.folds):
+        others = fit(seen, model, seen.folds != fold)
+        logits = others.logits(seen, start)
+        for index in np.flatnonzero((seen.folds == fold) & ~np.isnan(logits)):
+            probabilities[index] = others.calibration.probability(logits[index])
+            verdicts[index] = others.calibration.verdict(probabilities[index])
+    return probabilities, verdicts
+
+
+def _evidence(seen: Observations, start: str) -> Floats:
+    return np.stack([seen.column(name, start) for name in EVIDENCE], axis=1)
+
+
+def _logits(seen: Observations, model: str, combination: Combination | None, start: str) -> Floats:
+    return combination(_evidence(seen, start))[0][:, 0] if combination else seen.column(model, start)

@@ -1,0 +1,51 @@
+"""Fits the calibration, its thresholds and the combination to out-of-fold scores."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+
+from monai_nodule.arrays import Floats
+from monai_nodule.scoring.calibration import Calibration
+from monai_nodule.scoring.combination import EVIDENCE, Combination
+
+LOW_TAKES_OF_MALIGNANT = 0.05
+SUSPICIOUS_TAKES_OF_BENIGN = 0.10
+_COMBINATION_C = 0.1
+
+
+def fit_calibration(logits: Floats, labels: Floats) -> Calibration:
+    """Rows with a NaN are left out."""
+    known = ~np.isnan(labels) & ~np.isnan(logits)
+    logits, malignant = logits[known], labels[known] == 1
+    slope, intercept = _logistic(logits[:, None], malignant.astype(float), c=10.0)
+    # A model that ranks backwards has learned nothing, and must not be turned round into one that has.
+    scaling = Calibration(max(float(slope[0]), 1e-6), intercept)
+    probabilities = np.array([scaling.probability(logit) for logit in logits])
+    low = float(np.quantile(probabilities[malignant], LOW_TAKES_OF_MALIGNANT))
+    high = float(np.quantile(probabilities[~malignant], 1 - SUSPICIOUS_TAKES_OF_BENIGN))
+    return replace(scaling, low_below=min(low, high), suspicious_from=high)
+
+
+def fit_combination(evidence: Floats, targets: Floats) -> Combination:
+    """`evidence` is `(N, len(EVIDENCE))`; targets run from 0 to 1. Rows with a NaN are left out."""
+    known = ~np.isnan(targets) & ~np.isnan(evidence).any(axis=1)
+    evidence = evidence[known]
+    weights, intercept = _logistic(evidence, targets[known], c=_COMBINATION_C)
+    parts = (weights, evidence.min(axis=0), evidence.max(axis=0))
+    return Combination(intercept, *(dict(zip(EVIDENCE, part.tolist(), strict=True)) for part in parts))
+
+
+def _logistic(values: Floats, targets: Floats, *, c: float) -> tuple[Floats, float]:
+    """A ridge logistic regression on standardised columns, given back in the columns' own units."""
+    mean, spread = values.mean(axis=0), values.std(axis=0) + 1e-9
+    # A soft target counts as a malignant and a benign row, weighted by its two shares.
+    model = LogisticRegression(C=c, max_iter=1000).fit(
+        np.tile((values - mean) / spread, (2, 1)),
+        np.repeat([1, 0], len(values)),
+        np.concatenate([targets, 1 - targets]),
+    )
+    weights = model.coef_[0] / spread
+    return weights, float(model.intercept_[0] - weights @ mean)

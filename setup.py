@@ -1,0 +1,18 @@
+"""Copies the bundles into the package, so that an installed copy scores without a network."""
+
+import shutil
+from pathlib import Path
+
+from setuptools import setup
+from setuptools.command.build_py import build_py
+
+
+class BuildWithBundles(build_py):
+    def run(self) -> None:
+        super().run()
+        target = Path(self.build_lib, "monai_nodule", "bundles")
+        shutil.rmtree(target, ignore_errors=True)
+        shutil.copytree("bundles", target)
+
+
+setup(cmdclass={"build_py": BuildWithBundles})
