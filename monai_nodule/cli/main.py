@@ -8,10 +8,10 @@ import sys
 from collections.abc import Sequence
 
 from monai_nodule import __version__
-from monai_nodule.cli import demo, figures, score, train
+from monai_nodule.cli import demo, figures, label_app, score, serve, train
 from monai_nodule.errors import InputError
 
-COMMANDS = (score, demo, train, figures)
+COMMANDS = (score, demo, serve, label_app, train, figures)
 NOTHING_READ = 2
 _INTERRUPTED = 130
 
@@ -25,7 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for module in COMMANDS:
         command = commands.add_parser(
-            module.__name__.rpartition(".")[2], help=module.__doc__, description=module.__doc__
+            module.__name__.rpartition(".")[2].replace("_", "-"), help=module.__doc__, description=module.__doc__
         )
         module.add_arguments(command)
         command.set_defaults(run=module.run)

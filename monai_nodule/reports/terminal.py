@@ -40,19 +40,17 @@ def as_table(result: Result) -> str:
 
 
 def _row(nodule: Nodule, parts: list[str]) -> list[str]:
-    if nodule.verdict is None:
-        return [printable(nodule.name), f"not scored: {_words(nodule.status)}", *["-"] * (len(parts) + 3)]
-    return [
-        printable(nodule.name),
-        _words(nodule.verdict),
-        *(_probability(value) for value in [nodule.score or 0.0, *(nodule.scores[name] for name in parts)]),
-        f"{nodule.long_axis_mm:.1f} x {nodule.short_axis_mm:.1f}",
-        f"{nodule.volume_mm3:,.0f}",
-    ]
+    size = ["-"] * 2
+    if nodule.mask:
+        size = [f"{nodule.long_axis_mm:.1f} x {nodule.short_axis_mm:.1f}", f"{nodule.volume_mm3:,.0f}"]
+    scores = map(_probability, [nodule.score, *map(nodule.scores.get, parts)])
+    return [printable(nodule.name), _words(nodule.verdict or f"not scored: {nodule.status}"), *scores, *size]
 
 
-def _probability(value: float) -> str:
+def _probability(value: float | None) -> str:
     """Never rounded to certainty."""
+    if value is None:
+        return "-"
     return "<0.01" if value < 0.01 else ">0.99" if value > 0.99 else f"{value:.2f}"
 
 

@@ -30,7 +30,7 @@ class Gcn(nn.Module):
 
     def forward(self, nodes: Tensor, a: Tensor) -> Tensor:
         # The layer's own loops would set the diagonal to 1 rather than add 1 to it.
-        a_tilde = a + torch.diag_embed(torch.ones_like(a[0]))
+        a_tilde = a + torch.eye(len(a), device=a.device)
         for layer in self.layers:
             nodes = torch.relu(layer(nodes, a_tilde, add_loop=False))
         return nodes.flatten(1)

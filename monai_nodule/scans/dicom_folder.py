@@ -23,7 +23,7 @@ def find_series(path: Path, series: str | None) -> list[Frame]:
     own = read_frames(path) if path.is_file() else []
     if path.is_file() and not own:
         raise InputError(f"{path} is not a DICOM image, nor a .nii, .nii.gz, .nrrd, .mha or .mhd file.")
-    frames = own if len(own) > 1 else [frame for file in _files(path) for frame in read_frames(file)]
+    frames = own if len(own) > 1 else [frame for file in files_at(path) for frame in read_frames(file)]
     stacks = _stacks(frames)
     if own:
         stacks = [
@@ -45,7 +45,7 @@ def find_series(path: Path, series: str | None) -> list[Frame]:
     return usable[0]
 
 
-def _files(path: Path) -> list[Path]:
+def files_at(path: Path) -> list[Path]:
     """All files below a folder, or those beside a file."""
 
     def walk() -> Iterator[Path]:

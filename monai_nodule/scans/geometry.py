@@ -68,6 +68,13 @@ class Geometry:
         gaps: Bools = steps > _GAP_RATIO * np.maximum(usual[: len(steps)], usual[-len(steps) :])
         return gaps
 
+    @property
+    def affine(self) -> Floats:
+        """The 4 x 4 matrix from indices to LPS that meets the first and the last slice."""
+        affine = np.eye(4)
+        affine[:3] = np.array([*self.axes, (self.origins[-1] - self.origins[0]) / (self.shape[2] - 1), self.origins[0]]).T
+        return affine
+
     def steps_across(self, points: Floats) -> Bools:
         """Which steps between slices the points `(N, 3)` span."""
         heights = points @ self.normal

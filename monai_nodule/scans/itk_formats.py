@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
+from monai_nodule.arrays import Array, Floats
 from monai_nodule.errors import InputError
 from monai_nodule.scans.limits import check_shape
 from monai_nodule.scans.scan import Scan
@@ -18,11 +19,13 @@ _PATIENT_SPACE = re.compile(r"(left|right)-(anterior|posterior)-superior|LPS|RAS
 
 def open_with_itk(path: Path) -> Scan:
     reader = sitk.ImageFileReader()
+    is_nrrd = path.suffix.lower() in (".nrrd", ".nhdr")
+    reader.SetImageIO("NrrdImageIO" if is_nrrd else "MetaImageIO")
     reader.SetFileName(str(path))
     reader.ReadImageInformation()
     components = reader.GetNumberOfComponents()
     check_shape(reader.GetSize() + ((components,) if components > 1 else ()), path)
-    if path.suffix.lower() in (".nrrd", ".nhdr") and not (
+    if is_nrrd and not (
         reader.HasMetaDataKey("NRRD_space") and _PATIENT_SPACE.match(reader.GetMetaData("NRRD_space"))
     ):
         raise InputError(f"{path} names no patient space (LPS or RAS), so its place in the patient is unknown.")
@@ -34,3 +37,13 @@ def open_with_itk(path: Path) -> Scan:
     affine[:3, 3] = image.GetOrigin()[:3]
     voxels = sitk.GetArrayFromImage(image).T.reshape(image.GetSize()[:3], order="F")
     return Scan.from_array(voxels, affine_lps=affine, source=str(path))
+
+
+def write_with_itk(path: Path, voxels: Array, affine_lps: Floats) -> None:
+    """A compressed file in the format that its name asks for."""
+    image = sitk.GetImageFromArray(voxels.T)
+    spacing = np.linalg.norm(affine_lps[:3, :3], axis=0)
+    image.SetSpacing(spacing.tolist())
+    image.SetDirection((affine_lps[:3, :3] / spacing).ravel().tolist())
+    image.SetOrigin(affine_lps[:3, 3].tolist())
+    sitk.WriteImage(image, str(path), useCompression=True, compressionLevel=1)

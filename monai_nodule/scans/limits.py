@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from monai_nodule.errors import InputError
 
-MAX_VOXELS = 2**31
+MAX_VOXELS = 2**30
 MAX_FILES = 50_000
 
 

@@ -18,6 +18,7 @@ from monai_nodule.scans.stamp import Stamp
 
 _MM_PER_UNIT = {"meter": 1000.0, "micron": 0.001}
 _SCANNER_FRAME = 1
+_GZIP_RATIO = 1032  # the most that deflate can pack
 
 
 def open_nifti(path: Path) -> Scan:
@@ -28,11 +29,12 @@ def open_nifti(path: Path) -> Scan:
     proxy = image.dataobj
     if proxy.dtype.kind not in "iuf":
         raise InputError(f"{path} holds values of type {proxy.dtype}; expected one number a voxel.")
-    # A compressed file can't be read in parts, so it is unpacked once.
-    whole = proxy.get_unscaled() if path.suffix.lower() == ".gz" else None
+    compressed, size = path.suffix.lower() == ".gz", path.stat().st_size
     needed = proxy.offset + math.prod(image.shape) * proxy.dtype.itemsize
-    if whole is None and path.stat().st_size < needed:
-        raise InputError(f"{path} is truncated: its header needs {needed:,} bytes, and it has {path.stat().st_size:,}.")
+    if size * (_GZIP_RATIO if compressed else 1) < needed:
+        raise InputError(f"{path} is truncated: its header needs {needed:,} bytes, and the file has {size:,}.")
+    # A compressed file can't be read in parts, so it is unpacked once.
+    whole = proxy.get_unscaled() if compressed else None
     further = (0,) * (len(image.shape) - 3)
 
     def read(block: Block) -> Array:
@@ -40,8 +42,8 @@ def open_nifti(path: Path) -> Scan:
             return np.asarray(whole[block + further] * np.float32(proxy.slope) + np.float32(proxy.inter))
         with reading(path):
             stamp.check()
-            # Whole slices are one read from disk.
-            return np.asarray(proxy[(slice(None), slice(None), block[2], *further)][block[:2]])
+            # Whole rows make one read from disk for each slice.
+            return np.asarray(proxy[(slice(None), *block[1:], *further)][block[0]])
 
     return Scan(geometry, read, str(path))
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -40,6 +40,10 @@ class Scan:
     def from_array(cls, voxels: Array, *, affine_lps: Floats, source: str = "array") -> Scan:
         """Hounsfield units indexed i, j, k, and the 4 x 4 matrix from those indices to LPS."""
         return cls(Geometry.from_affine(affine_lps, voxels.shape), voxels.__getitem__, source)
+
+    def in_memory(self) -> Scan:
+        """The same scan, no longer in need of its files."""
+        return replace(self, read=self.read((slice(None),) * 3).astype(np.float32, copy=False).__getitem__)
 
     def sample(self, grid: Grid, *, floor: float = AIR_HU) -> Floats:
         """The scan on `grid`, trilinearly. Values are raised to `floor` first, which also fills what lies outside."""

@@ -7,15 +7,17 @@ from pathlib import Path
 from monai_nodule.errors import InputError
 
 
+def state_of(path: Path) -> tuple[int, ...]:
+    """Changes with the file's content. Unlike the time of modification, a copy can't carry the time of change over."""
+    status = path.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
 class Stamp:
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()
-        self._state = self._read_state()
-
-    def _read_state(self) -> tuple[int, int, int]:
-        status = self.path.stat()
-        return status.st_ino, status.st_size, status.st_mtime_ns
+        self._state = state_of(self.path)
 
     def check(self) -> None:
-        if self._read_state() != self._state:
+        if state_of(self.path) != self._state:
             raise InputError(f"{self.path} has changed since the scan was opened. Open the scan again.")

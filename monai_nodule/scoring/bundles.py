@@ -46,24 +46,36 @@ class Bundle:
     def model(self) -> str:
         return str(self.metadata["name"]).removeprefix(PREFIX)
 
+    @property
+    def score_meaning(self) -> str:
+        if "score_meaning" not in self.metadata:
+            return "not given by this model"
+        return str(self.metadata["score_meaning"]) if self.calibration else "the model's raw, uncalibrated output"
+
     def probability(self, logit: float) -> float:
         return (self.calibration or Calibration()).probability(logit)
 
 
 def find_bundle(model: str, folder: str | PathLike[str] | None = None, *, required: bool = False) -> Bundle:
-    """The model's bundle in `folder`, or `folder` itself if that is it; failing that the shipped one.
+    """The model's bundle in `folder`; failing that the shipped one.
 
     A `required` bundle must be in `folder`: the user who names one doesn't expect the shipped weights.
     """
-    if folder is not None:
-        own = Path(folder)
-        if (own / "configs" / "metadata.json").exists():
-            if (bundle := Bundle.read(own)).model == model:
-                return bundle
-            own = own.absolute().parent
-        if (own / f"{PREFIX}{model}").is_dir():
-            return Bundle.read(own / f"{PREFIX}{model}")
-        if required:
-            held = ", ".join(sorted(path.name for path in own.glob(f"{PREFIX}*"))) or "no bundle"
-            raise InputError(f"{folder} holds no {PREFIX}{model}; it holds {held}. Check --bundles and --model.")
-    return Bundle.read(SHIPPED / f"{PREFIX}{model}")
+    root = None if folder is None else _locate(model, Path(folder))
+    if folder is not None and root is None and required:
+        held = ", ".join(sorted(path.name for path in Path(folder).glob(f"{PREFIX}*"))) or "no bundle of that name"
+        raise InputError(f"{folder} holds no {PREFIX}{model}; it holds {held}. Check --bundles and --model.")
+    return Bundle.read(root or SHIPPED / f"{PREFIX}{model}")
+
+
+def has_bundle(model: str, folder: str | PathLike[str]) -> bool:
+    return _locate(model, Path(folder)) is not None
+
+
+def _locate(model: str, folder: Path) -> Path | None:
+    """`folder` may itself be a bundle, under any name; the others are then looked for beside it."""
+    if (folder / "configs" / "metadata.json").exists():
+        if Bundle.read(folder).model == model:
+            return folder
+        folder = folder.resolve().parent
+    return folder / f"{PREFIX}{model}" if (folder / f"{PREFIX}{model}").is_dir() else None

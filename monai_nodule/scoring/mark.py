@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
+from monai_nodule.errors import InputError
 from monai_nodule.points.point import Point
+from monai_nodule.scans.opening import open_scan
+from monai_nodule.scans.scan import Scan
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,3 +40,16 @@ def marks_from_points(image: str, points: Iterable[Point], *, series: str | None
         Mark(name=point.name or str(number), image=image, path=Path(image), series=series, point=point)
         for number, point in enumerate(points, 1)
     ]
+
+
+def with_scans(marks: Iterable[Mark]) -> Iterator[tuple[Mark, Scan | str]]:
+    """Each mark with its open scan, or with why there is none. Neighbours on one scan share it."""
+
+    @lru_cache(1)
+    def opened(path: Path, series: str | None) -> Scan | str:
+        try:
+            return open_scan(path, series=series)
+        except InputError as error:
+            return str(error)
+
+    return ((mark, mark.problem or opened(mark.path, mark.series)) for mark in marks)

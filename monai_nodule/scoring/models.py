@@ -15,7 +15,7 @@ from monai_nodule.scoring.bundles import Bundle, find_bundle
 from monai_nodule.scoring.finder import Finder
 from monai_nodule.scoring.runtime import load_network
 
-PARTS = {"combined": ("rgd", "mcn"), "rgd": ("rgd",), "mcn": ("mcn",)}
+PARTS = {"combined": ("rgd", "mcn"), "rgd": ("rgd",), "mcn": ("mcn",), "outline": ()}
 
 Rater = Callable[[Outline], float]
 

@@ -15,7 +15,7 @@ from monai_nodule.scoring.calibration import Verdict
 FORMAT_VERSION = 1
 RESEARCH_USE = "for research use"
 
-Status = Literal["scored"] | Refusal
+Status = Literal["scored", "outlined"] | Refusal
 _RANK = {"low_suspicion": 0, "uncertain": 1, "incomplete": 2, "suspicious": 3}
 
 
@@ -53,7 +53,7 @@ class Mask:
 
 @dataclass(frozen=True, kw_only=True)
 class Nodule:
-    """The answer for one mark. Unless `status` is "scored", `message` says why not and the figures are None."""
+    """The answer for one mark. If it couldn't be outlined, `message` says why and the figures are None."""
 
     name: str
     image: str

@@ -10,6 +10,7 @@ import numpy as np
 
 from monai_nodule.arrays import Floats, Network
 from monai_nodule.errors import InputError, reading
+from monai_nodule.scoring.batching import batchable
 from monai_nodule.scoring.bundles import Bundle
 
 if TYPE_CHECKING:
@@ -77,11 +78,12 @@ def on_arrays(module: torch.nn.Module, device: Any) -> Network:
     import torch
 
     module = module.to(device).eval()
+    # TF32 would make a GPU's scores differ from a CPU's in the third digit.
+    torch.backends.cudnn.allow_tf32 = False
 
     def run(*inputs: Floats) -> list[Floats]:
-        # TF32 would make a GPU's scores differ from a CPU's in the third digit.
-        with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        with torch.inference_mode():
             tensors = (torch.from_numpy(np.ascontiguousarray(array, np.float32)).to(device) for array in inputs)
             return [output.cpu().numpy() for output in module(*tensors)]
 
-    return run
+    return batchable(run)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 from os import PathLike
 
 import numpy as np
@@ -15,15 +15,17 @@ from monai_nodule.outline.outline import NotOutlinedError, Outline, Source
 from monai_nodule.outline.pyradiomics import standard_radiomics
 from monai_nodule.outline.traits import ATTRIBUTES
 from monai_nodule.points.point import Point
-from monai_nodule.scans.opening import open_scan
 from monai_nodule.scans.scan import Scan
+from monai_nodule.scoring.batching import map_batched
 from monai_nodule.scoring.bundles import find_bundle
 from monai_nodule.scoring.combination import Combination, evidence_of
-from monai_nodule.scoring.mark import Mark, marks_from_points
+from monai_nodule.scoring.mark import Mark, marks_from_points, with_scans
 from monai_nodule.scoring.models import PARTS, Models
 from monai_nodule.scoring.result import Mask, Model, Nodule, Result
 from monai_nodule.scoring.runtime import resolve_device
 from monai_nodule.scoring.safeguards import scan_warnings, thick_slices, too_large_to_reassure
+
+_BATCH = 8
 
 
 class Scorer:
@@ -32,7 +34,7 @@ class Scorer:
         result = Scorer().score(open_scan("ct/"), read_points("F.mrk.json"))
 
     Args:
-        model: "combined", "rgd" or "mcn".
+        model: "combined", "rgd" or "mcn"; or "outline", which measures without scoring.
         bundles: a folder with the model's bundle. Those that it depends on default to the shipped ones.
         device: "auto", "cpu" or "cuda".
         radiomics: whether to add pyradiomics' standard features of each outline.
@@ -55,32 +57,33 @@ class Scorer:
         self._models = Models(PARTS[model], bundles, self.device, networks)
         self._join = ((networks or {}).get(model) or Combination.read(bundle.root)) if model == "combined" else None
         self._radiomics = standard_radiomics() if radiomics else None
-        meaning = bundle.metadata["score_meaning"] if bundle.calibration else "the model's raw, uncalibrated output"
-        self.model = Model(model, bundle.metadata["version"], meaning)
+        self.model = Model(model, bundle.metadata["version"], bundle.score_meaning)
 
     def score(self, scan: Scan, points: Iterable[Point], *, on_progress: Callable[[], object] = lambda: None) -> Result:
         """Scores points on an open scan."""
-        nodules = []
-        for mark in marks_from_points(scan.source, points):
-            nodules.append(self._score_mark(scan, mark, "click"))
-            on_progress()
-        return Result(self.model, nodules)
+        marks = marks_from_points(scan.source, points)
+        return Result(self.model, list(self._score_marks(((mark, scan) for mark in marks), "click", on_progress)))
 
     def score_cohort(
         self, marks: Sequence[Mark], *, source: Source = "click", on_progress: Callable[[], object] = lambda: None
     ) -> Result:
         """Scores the rows of `read_cohort`. Each scan is opened once, and a bad row stops no other."""
-        nodules = {}
-        for index, scan in scans_of(marks):
-            mark = marks[index]
-            if isinstance(scan, Scan):
-                nodules[index] = self._score_mark(scan, mark, source)
-            else:
-                nodules[index] = replace(_unscored(mark, None), message=scan)
-            on_progress()
+        order = sorted(range(len(marks)), key=lambda index: (marks[index].path, marks[index].series or ""))
+        nodules = dict(zip(order, self._score_marks(with_scans(marks[i] for i in order), source, on_progress), strict=True))
         return Result(self.model, [nodules[index] for index in range(len(marks))])
 
-    def _score_mark(self, scan: Scan, mark: Mark, source: Source) -> Nodule:
+    def _score_marks(
+        self, pairs: Iterator[tuple[Mark, Scan | str]], source: Source, on_progress: Callable[[], object]
+    ) -> Iterator[Nodule]:
+        # A CPU gains nothing from batches.
+        while batch := list(islice(pairs, 1 if self.device == "cpu" else _BATCH)):
+            for nodule in map_batched(lambda pair: self._score_mark(*pair, source), batch):
+                on_progress()
+                yield nodule
+
+    def _score_mark(self, mark: Mark, scan: Scan | str, source: Source) -> Nodule:
+        if not isinstance(scan, Scan):
+            return replace(_unscored(mark, None), message=scan)
         nodule = _unscored(mark, scan)
         try:
             outline = self._models.finder.find(scan, mark, source)
@@ -90,7 +93,8 @@ class Scorer:
             return replace(nodule, message=str(error))
         if self._radiomics:
             nodule = replace(nodule, radiomics=self._radiomics(outline))
-        return self._judged(_measured(nodule, outline), scan, outline)
+        nodule = _measured(nodule, outline)
+        return self._judged(nodule, scan, outline) if self._models.parts else nodule
 
     def _probabilities(self, outline: Outline) -> tuple[float, dict[str, float]]:
         """The model's score, and each part's own."""
@@ -119,24 +123,6 @@ class Scorer:
         )
 
 
-def scans_of(marks: Sequence[Mark]) -> Iterator[tuple[int, Scan | str]]:
-    """Each mark's index with its open scan, or with why there is none; scan by scan."""
-    by_scan = defaultdict(list)
-    for index, mark in enumerate(marks):
-        if mark.problem:
-            yield index, mark.problem
-        else:
-            by_scan[mark.path, mark.series].append(index)
-    for (path, series), indices in by_scan.items():
-        scan: Scan | str
-        try:
-            scan = open_scan(path, series=series)
-        except InputError as error:
-            scan = str(error)
-        for index in indices:
-            yield index, scan
-
-
 def _unscored(mark: Mark, scan: Scan | None) -> Nodule:
     point = None
     if mark.point and (scan or mark.point.frame == "lps"):
@@ -148,6 +134,7 @@ def _measured(nodule: Nodule, outline: Outline) -> Nodule:
     size = outline.measurements
     return replace(
         nodule,
+        status="outlined",
         centre_lps=_rounded(vector(outline.grid.lps_from_voxel(outline.centre)), 2),
         long_axis_mm=round(size.long_axis_mm, 1),
         short_axis_mm=round(size.short_axis_mm, 1),

@@ -17,10 +17,9 @@ from monai_nodule.outline.outline import NotOutlinedError, Outline, Source
 from monai_nodule.points.point import Point
 from monai_nodule.scans.masks import open_mask
 from monai_nodule.scans.scan import Scan
-from monai_nodule.scoring.mark import Mark
+from monai_nodule.scoring.mark import Mark, with_scans
 from monai_nodule.scoring.models import Models
 from monai_nodule.scoring.safeguards import thick_slices, too_large_to_reassure
-from monai_nodule.scoring.scorer import scans_of
 from monai_nodule.study.observations import STARTS, Observation
 
 
@@ -28,10 +27,10 @@ def observe(
     cases: Sequence[Case], models: Models, starts: Sequence[str] = STARTS
 ) -> Iterator[tuple[int, str, Observation]]:
     """Each case's index, start and observation. Clicks fall at seeded random places inside the mask."""
-    for index, scan in tqdm(scans_of([case.mark for case in cases]), "Scoring", len(cases), leave=False, disable=None):
+    pairs = tqdm(with_scans(case.mark for case in cases), "Scoring", len(cases), leave=False, disable=None)
+    for index, (mark, scan) in enumerate(pairs):
         if not isinstance(scan, Scan):
             raise InputError(scan)
-        mark = cases[index].mark
         if mark.mask is None:
             yield index, "click", _observation(models, scan, mark, "click", None)
             continue

@@ -26,7 +26,7 @@ from monai_nodule.study.rules import labels_of
 from monai_nodule.study.run_folder import Recipe, RunFolder
 from monai_nodule.study.summary import Summary
 
-NETWORKS = {"outline": ("outline",), **PARTS, "all": ("outline", *PARTS["combined"])}
+NETWORKS = {**PARTS, "outline": ("outline",), "all": ("outline", *PARTS["combined"])}
 
 _SCALE_SAMPLE = 200
 _SCALE_RANGE = (0.9, 1.1)

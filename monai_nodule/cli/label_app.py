@@ -1,0 +1,28 @@
+"""Write the app folder for MONAI Label's stock launcher."""
+
+from __future__ import annotations
+
+import shlex
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from monai_nodule.errors import InputError
+from monai_nodule.files import write_bytes
+
+_MAIN = b'''"""monai-nodule as a MONAI Label app."""
+
+from monai_nodule.label.app import NoduleApp  # noqa: F401
+'''
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("folder", type=Path, metavar="DIR")
+
+
+def run(arguments: Namespace) -> int:
+    path = arguments.folder / "main.py"
+    if path.exists() and path.read_bytes() != _MAIN:
+        raise InputError(f"{arguments.folder} holds another app. Choose another folder.")
+    write_bytes(path, _MAIN)
+    print(f"monailabel start_server --app {shlex.quote(str(arguments.folder))} --studies STUDIES --host 127.0.0.1")
+    return 0

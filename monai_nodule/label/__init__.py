@@ -1,0 +1,1 @@
+"""The MONAI Label app and its server."""

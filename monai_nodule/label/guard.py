@@ -1,0 +1,75 @@
+"""What every request must pass before its body is read."""
+
+from __future__ import annotations
+
+import logging
+import secrets
+import traceback
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from fastapi import HTTPException
+from starlette.datastructures import Headers
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Guard:
+    """Checks the host, the origin, the token and the size, and keeps a failure's text out of the log.
+
+    The Host check stops a web page from reaching a loopback server through a name of its own.
+    """
+
+    app: ASGIApp
+    hosts: frozenset[str]
+    token: str | None
+    max_bytes: int
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self.app(scope, receive, send)
+        received = 0
+
+        async def counted() -> Message:
+            nonlocal received
+            message = await receive()
+            received += len(message.get("body", b""))
+            self._check_size(received)
+            return message
+
+        try:
+            self._check(Headers(scope=scope))
+            return await self.app(scope, counted, send)
+        except HTTPException as error:
+            reply = JSONResponse({"detail": error.detail}, error.status_code, error.headers)
+        except Exception as error:
+            # The exception's own text may hold a file's name.
+            logger.error("A request failed with %s:\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
+            reply = JSONResponse({"detail": f"The server failed on this request ({type(error).__name__})."}, 500)
+        await reply(scope, receive, send)
+
+    def _check(self, headers: Headers) -> None:
+        host = headers.get("host", "")
+        if "*" not in self.hosts and _name_of(host) not in self.hosts:
+            raise HTTPException(400, "This host name isn't allowed. Start the server with --allow-host NAME.")
+        if "origin" in headers and headers["origin"].partition("://")[2] != host:
+            raise HTTPException(403, "Requests from other sites' pages aren't accepted.")
+        given = headers.get("authorization", "").partition(" ")[2]
+        if self.token and not secrets.compare_digest(given.encode("latin-1"), self.token.encode()):
+            raise HTTPException(401, "The token is missing or wrong.", {"WWW-Authenticate": "Bearer"})
+        if (length := headers.get("content-length", "")).isdigit():
+            self._check_size(int(length))
+
+    def _check_size(self, size: int) -> None:
+        if size > self.max_bytes:
+            raise HTTPException(413, f"The request is larger than the server's limit of {self.max_bytes // 2**20} MB.")
+
+
+def _name_of(host: str) -> str | None:
+    try:
+        return urlsplit(f"//{host}").hostname
+    except ValueError:
+        return None

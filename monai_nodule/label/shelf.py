@@ -1,0 +1,105 @@
+"""The server's private folder, for scans that clients sent or an archive gave. Everything in it expires."""
+
+from __future__ import annotations
+
+import atexit
+import secrets
+import shutil
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+_PREFIX = "monai-nodule-server-"
+_SWEEP_SECONDS = 30
+_SETTLING_SECONDS = 60
+
+
+@dataclass
+class Entry:
+    """`path` is the scan, within `folder`."""
+
+    folder: Path
+    path: Path
+    size: int
+    lifetime: float
+    used: float
+
+
+class Shelf:
+    """Holds up to `limit` bytes, each entry for `lifetime` seconds after its last use, and nothing after exit."""
+
+    def __init__(self, *, limit: int, lifetime: float, on_removal: Callable[[str], None]) -> None:
+        _remove_orphans()
+        self.root = Path(tempfile.mkdtemp(prefix=_PREFIX))
+        self._owner = FileLock(self.root / "owner.lock", thread_local=False)
+        self._owner.acquire()
+        self._limit, self.lifetime, self._on_removal = limit, lifetime, on_removal
+        self._entries: dict[str, Entry] = {}
+        self._guard, self._closed = threading.RLock(), threading.Event()
+        atexit.register(self.close)
+        threading.Thread(target=self._sweep, daemon=True).start()
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        """A folder that is gone after the block, unless it was given to `keep`."""
+        folder = Path(tempfile.mkdtemp(dir=self.root))
+        try:
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def keep(self, key: str, scratch: Path, path: Path, lifetime: float = 0) -> None:
+        """Takes over a scratch folder that is complete; `path` is the scan in it."""
+        size = sum(file.stat().st_size for file in scratch.iterdir())
+        folder = scratch.rename(self.root / secrets.token_hex(16))
+        lifetime = min(lifetime, self.lifetime) if lifetime > 0 else self.lifetime
+        with self._guard:
+            self.remove(key)
+            while self._entries and size + sum(entry.size for entry in self._entries.values()) > self._limit:
+                self.remove(min(self._entries, key=lambda other: self._entries[other].used))
+            self._entries[key] = Entry(folder, folder / path.relative_to(scratch), size, lifetime, time.monotonic())
+
+    def find(self, key: str) -> Entry | None:
+        with self._guard:
+            self._remove_expired()
+            if entry := self._entries.get(key):
+                entry.used = time.monotonic()
+            return entry
+
+    def remove(self, key: str) -> None:
+        with self._guard:
+            if entry := self._entries.pop(key, None):
+                self._on_removal(key)
+                shutil.rmtree(entry.folder, ignore_errors=True)
+
+    def close(self) -> None:
+        self._closed.set()
+        self._owner.release()
+        shutil.rmtree(self.root, ignore_errors=True)
+
+    def _remove_expired(self) -> None:
+        with self._guard:
+            for key, entry in list(self._entries.items()):
+                if time.monotonic() - entry.used > entry.lifetime:
+                    self.remove(key)
+
+    def _sweep(self) -> None:
+        while not self._closed.wait(min(_SWEEP_SECONDS, self.lifetime)):
+            self._remove_expired()
+
+
+def _remove_orphans() -> None:
+    """Removes the folders of servers that were killed; a live one holds its lock."""
+    for folder in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
+        try:
+            if (folder / "owner.lock").exists() or time.time() - folder.stat().st_mtime > _SETTLING_SECONDS:
+                FileLock(folder / "owner.lock", timeout=0).acquire().lock.release()
+                shutil.rmtree(folder, ignore_errors=True)
+        except (Timeout, OSError):
+            continue

@@ -1,0 +1,108 @@
+"""Every way in which a request can name its scan. None of them falls back to another."""
+
+from __future__ import annotations
+
+import secrets
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from cachetools import TTLCache, cached
+from fastapi import HTTPException
+
+from monai_nodule.errors import InputError
+from monai_nodule.label.archive import Archive
+from monai_nodule.label.cache import KeyedLocks, ScanCache
+from monai_nodule.label.shelf import Entry, Shelf
+from monai_nodule.label.studies import find_studies, fingerprint
+from monai_nodule.label.uploads import Upload, save_uploads
+from monai_nodule.scans.opening import open_scan
+from monai_nodule.scans.scan import Scan
+
+_SHELF_BYTES = 16 * 2**30
+_ARCHIVE_TRUSTED_SECONDS = 10  # a series may still be arriving in the archive, so it is asked again
+
+
+class Sources:
+    """`studies` is a folder, a DICOMweb address, or empty for neither."""
+
+    def __init__(self, studies: str, *, cache_bytes: int, lifetime: float) -> None:
+        self.cache = ScanCache(cache_bytes)
+        self.shelf = Shelf(limit=_SHELF_BYTES, lifetime=lifetime, on_removal=self.cache.forget)
+        self._archive = Archive(studies) if studies.startswith(("http://", "https://")) else None
+        self._root = Path(studies).resolve() if studies and not self._archive else None
+        self._downloads = KeyedLocks()
+        if self._archive:
+            self._contents = cached(TTLCache(256, _ARCHIVE_TRUSTED_SECONDS), lock=threading.Lock())(self._archive.contents)
+
+    def by_name(self, image: str, series: str | None) -> Scan:
+        if self._archive:
+            return replace(self._from_archive(self._archive, image), source=image)
+        paths = find_studies(self._root, image) if self._root else []
+        if not paths:
+            raise HTTPException(404, "There is no such image in the server's studies folder.")
+        if len(paths) > 1:
+            raise InputError(f"Several scans go by that name: {', '.join(path.name for path in paths)}. Add the ending.")
+        scan = self.cache.get((fingerprint(paths[0]), series), lambda: open_scan(paths[0], series=series))
+        return replace(scan, source=image)
+
+    def by_upload(self, uploads: Sequence[Upload]) -> Scan:
+        """The scan is read into memory, and its files are gone before it is scored."""
+        with self.shelf.scratch() as folder:
+            path, digest = save_uploads(uploads, folder)
+            return self.cache.get(digest, lambda: replace(open_scan(path).in_memory(), source="upload"))
+
+    def by_session(self, session: str) -> Scan:
+        entry = self.session(session)
+        return self.cache.get(f"session {session}", lambda: replace(open_scan(entry.path), source="session"))
+
+    def session(self, session: str) -> Entry:
+        if entry := self.shelf.find(f"session {session}"):
+            return entry
+        raise HTTPException(404, "The session is unknown or has expired. Send the scan again.")
+
+    def start_session(self, uploads: Sequence[Upload], lifetime: float) -> str:
+        """Opens the scan at once, so that a bad one is refused here and the first click is quick."""
+        session = secrets.token_hex(16)
+        with self.shelf.scratch() as folder:
+            self.shelf.keep(f"session {session}", folder, save_uploads(uploads, folder)[0], lifetime)
+        try:
+            self.by_session(session)
+        except BaseException:
+            self.end_session(session)
+            raise
+        return session
+
+    def end_session(self, session: str) -> None:
+        self.shelf.remove(f"session {session}")
+
+    def _from_archive(self, archive: Archive, series: str) -> Scan:
+        study, instances = self._contents(series)
+        key = f"series {study} {series} {hash(instances)}"
+        with self._downloads.holding(key):
+            if not self.shelf.find(key):
+                with self.shelf.scratch() as folder:
+                    archive.download(study, series, instances, folder)
+                    self.shelf.keep(key, folder, folder)
+            entry = self.shelf.find(key)
+        if entry is None:
+            raise HTTPException(503, "The server has no room for the series just now. Try again.")
+        return self.cache.get(key, lambda: open_scan(entry.path))
+
+    def without_paths(self, message: str) -> str:
+        """A client learns the cause, but not where the server keeps its files."""
+        for root, name in ((self.shelf.root, "upload"), (self._root, "studies")):
+            message = message.replace(str(root), name) if root else message
+        return message
+
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        """Bad input reaches the client with its cause; MONAI Label would answer with a bare 500."""
+        try:
+            yield
+        except InputError as error:
+            raise HTTPException(422, self.without_paths(str(error))) from None
+        except OSError as error:
+            raise HTTPException(507, f"The server can't read or write its files: {error.strerror}.") from None

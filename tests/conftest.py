@@ -1,0 +1,45 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from monai_nodule import Scorer, open_scan
+from monai_nodule.scans.nifti import nifti_bytes
+from monai_nodule.scans.phantom import chest_phantom
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real scans. Where it is named but wrong, tests fail instead of skipping."""
+    folder = os.environ.get("MONAI_NODULE_TEST_DATA")
+    if not folder:
+        pytest.skip("real scans: set MONAI_NODULE_TEST_DATA")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def lidc(data):
+    return open_scan(data / "scans" / "LIDC-IDRI-0003")
+
+
+@pytest.fixture(scope="session")
+def scorer():
+    return Scorer(device="cpu")
+
+
+@pytest.fixture(scope="session")
+def phantom():
+    """Hounsfield units and their affine."""
+    hu, affine = chest_phantom()
+    return hu.astype("int16"), affine
+
+
+@pytest.fixture(scope="session")
+def phantom_file(phantom, tmp_path_factory):
+    path = tmp_path_factory.mktemp("phantom") / "chest.nii"
+    path.write_bytes(nifti_bytes(*phantom))
+    return path

@@ -1,0 +1,71 @@
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.metrics import roc_auc_score
+
+from monai_nodule.cli.main import main
+from monai_nodule.cohorts.labels import read_cases
+from monai_nodule.scoring.combination import EVIDENCE
+from monai_nodule.study.cross_fitting import cross_fitted
+from monai_nodule.study.fitting import fit_calibration
+from monai_nodule.study.metrics import auc, calibration_error, interval
+from monai_nodule.study.observations import Observation, Observations
+from monai_nodule.study.rules import RULES, labels_of
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+@given(st.lists(st.tuples(st.integers(0, 1), st.integers(0, 5)), max_size=30))
+def test_the_auc_is_scikit_learns(pairs):
+    labels, scores = np.array([(0, 2), (1, 2), *pairs], dtype=float).T
+    assert auc(np.append(labels, np.nan), np.append(scores, 9)) == pytest.approx(roc_auc_score(labels, scores))
+
+
+def test_the_calibration_error():
+    assert calibration_error(np.array([1, 0, 1, 1.0]), np.array([0.15, 0.15, 0.95, 0.95])) == pytest.approx(0.2)
+
+
+def test_an_interval_resamples_patients_and_not_nodules():
+    values = np.repeat(np.random.default_rng(0).normal(size=20), 25)
+    by_patient, by_nodule = (interval(lambda rows: values[rows].mean(), ids) for ids in (np.arange(500) // 25, range(500)))
+    assert (by_patient[2] - by_patient[1]) / (by_nodule[2] - by_nodule[1]) == pytest.approx(5, rel=0.2)
+
+
+def test_the_three_rules_keep_the_published_counts(data):
+    cases = read_cases(data / "cubes" / "nodules.csv")
+    assert [np.isfinite(labels_of(cases, rule)).sum() for rule in RULES.values()] == [849, 508, 631]
+
+
+def test_calibration_finds_the_true_curve_and_its_thresholds():
+    rng = np.random.default_rng(0)
+    logits = rng.normal(size=20_000)
+    labels = rng.random(len(logits)) < 1 / (1 + np.exp(-(3 * logits - 1)))
+    calibration = fit_calibration(logits, labels.astype(float))
+    verdicts = np.array([calibration.verdict(calibration.probability(logit)) for logit in logits])
+    assert (calibration.slope, calibration.intercept) == pytest.approx((3, -1), abs=0.1)
+    assert np.mean(verdicts[labels] == "low_suspicion") == pytest.approx(0.05, abs=0.001)
+    assert np.mean(verdicts[~labels] == "suspicious") == pytest.approx(0.10, abs=0.001)
+
+
+def test_a_folds_labels_touch_neither_its_scores_nor_its_verdicts():
+    rng = np.random.default_rng(0)
+    labels, folds = rng.random(100) < 0.5, np.arange(100) % 5
+    found = {(i, "click"): Observation("scored", dict(zip(EVIDENCE, rng.normal(labels[i], 2, len(EVIDENCE)), strict=True))) for i in range(1, 100)}
+
+    def fitted(labels):
+        return cross_fitted(Observations([SimpleNamespace(malignant=label) for label in labels], folds, found), "combined")
+
+    (scores, verdicts), (other_scores, other_verdicts) = fitted(labels), fitted(labels ^ (folds == 0))
+    assert np.array_equal(scores[folds == 0], other_scores[folds == 0])
+    assert np.array_equal(verdicts[folds == 0], other_verdicts[folds == 0])
+    assert not np.allclose(scores[folds == 1], other_scores[folds == 1])
+    assert (scores[0], verdicts[0]) == (0.5, "unscored")
+
+
+def test_the_documented_figures_follow_from_the_stored_scores(data, capsys):
+    assert main(["figures", str(data / "cubes" / "nodules.csv"), str(DOCS / "out_of_fold.csv")]) == 0
+    assert capsys.readouterr().out.strip() in (DOCS / "results.md").read_text()
