@@ -20,18 +20,43 @@ _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 
 def add_arguments(parser: ArgumentParser) -> None:
     scans = parser.add_mutually_exclusive_group()
-    scans.add_argument("--studies", type=Path, metavar="DIR", help="the folder whose scans clients may name; default: none")
+    scans.add_argument(
+        "--studies", type=Path, metavar="DIR", help="the folder whose scans clients may name; default: none"
+    )
     scans.add_argument("--dicomweb", metavar="URL", help="an archive whose series clients may name by UID")
-    parser.add_argument("--host", default="127.0.0.1", help="default: 127.0.0.1; any address beyond loopback needs a token")
+    parser.add_argument(
+        "--host", default="127.0.0.1", help="default: 127.0.0.1; any address beyond loopback needs a token"
+    )
     parser.add_argument("--port", type=int, default=8000, help="default: 8000; 0 takes a free one")
-    parser.add_argument("--token-file", type=Path, metavar="FILE", help=f"holds the token that clients must send; or set {TOKEN_VARIABLE}")
-    parser.add_argument("--allow-host", action="append", default=[], metavar="NAME", help="a name that clients reach the server by; repeatable")
+    parser.add_argument(
+        "--token-file",
+        type=Path,
+        metavar="FILE",
+        help=f"holds the token that clients must send; or set {TOKEN_VARIABLE}",
+    )
+    parser.add_argument(
+        "--allow-host",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="a name that clients reach the server by; repeatable",
+    )
     parser.add_argument("--tls-cert", type=Path, metavar="FILE", help="serve HTTPS with this certificate")
     parser.add_argument("--tls-key", type=Path, metavar="FILE", help="the certificate's key")
     parser.add_argument("--max-upload-mb", type=positive, default=2048, metavar="N", help="default: 2048")
-    parser.add_argument("--cache-mb", type=positive, default=4096, metavar="N", help="memory for open scans; default: 4096")
-    parser.add_argument("--expiry", type=positive, default=3600, metavar="SECONDS", help="how long an unused scan stays on disk; default: 3600")
-    parser.add_argument("--stop-with-stdin", action="store_true", help="stop when standard input closes, as when the parent dies")
+    parser.add_argument(
+        "--cache-mb", type=positive, default=4096, metavar="N", help="memory for open scans; default: 4096"
+    )
+    parser.add_argument(
+        "--expiry",
+        type=positive,
+        default=3600,
+        metavar="SECONDS",
+        help="how long an unused scan stays on disk; default: 3600",
+    )
+    parser.add_argument(
+        "--stop-with-stdin", action="store_true", help="stop when standard input closes, as when the parent dies"
+    )
     add_bundles_and_device(parser)
 
 
@@ -43,12 +68,21 @@ def run(arguments: Namespace) -> int:
 
         from monai_nodule.label.server import build_server
 
-        conf = {"bundles": arguments.bundles, "device": arguments.device, "cache_mb": arguments.cache_mb, "expiry_seconds": arguments.expiry}
-        hosts = frozenset(name.lower().strip("[]") for name in (*_LOOPBACK_NAMES, arguments.host, *arguments.allow_host))
+        conf = {
+            "bundles": arguments.bundles,
+            "device": arguments.device,
+            "cache_mb": arguments.cache_mb,
+            "expiry_seconds": arguments.expiry,
+        }
+        hosts = frozenset(
+            name.lower().strip("[]") for name in (*_LOOPBACK_NAMES, arguments.host, *arguments.allow_host)
+        )
         studies = str(arguments.studies or arguments.dicomweb or "")
         app = build_server(studies, conf, hosts=hosts, token=token, max_bytes=arguments.max_upload_mb * 2**20)
         # An access log would hold the names of scans.
-        config = uvicorn.Config(app, access_log=False, log_level="warning", ssl_certfile=arguments.tls_cert, ssl_keyfile=arguments.tls_key)
+        config = uvicorn.Config(
+            app, access_log=False, log_level="warning", ssl_certfile=arguments.tls_cert, ssl_keyfile=arguments.tls_key
+        )
         config.load()
         server = uvicorn.Server(config)
         if arguments.stop_with_stdin:

@@ -40,7 +40,9 @@ class NoduleApp(MONAILabelApp):  # type: ignore[misc]
         logging.getLogger("dicomweb_client").setLevel(logging.CRITICAL)
         self.device = resolve_device(conf.get("device", "auto"))
         self.sources = Sources(
-            studies, cache_bytes=int(conf.get("cache_mb", 4096)) * 2**20, lifetime=float(conf.get("expiry_seconds", 3600))
+            studies,
+            cache_bytes=int(conf.get("cache_mb", 4096)) * 2**20,
+            lifetime=float(conf.get("expiry_seconds", 3600)),
         )
         description = "Outline, size and suspicion score for a lung nodule, from one click. For research use."
         super().__init__(app_dir, studies, conf, name="monai-nodule", description=description, version=__version__)

@@ -39,7 +39,9 @@ class Archive:
             raise HTTPException(404, "There is no such image. With an archive, image is a Series Instance UID.")
         try:
             client = self._client()
-            matches = client.search_for_series(search_filters={"SeriesInstanceUID": series}, fields=["StudyInstanceUID"])
+            matches = client.search_for_series(
+                search_filters={"SeriesInstanceUID": series}, fields=["StudyInstanceUID"]
+            )
             studies = {match[_STUDY_UID]["Value"][0] for match in matches if match[_SERIES_UID]["Value"] == [series]}
             if len(studies) != 1:
                 raise HTTPException(404, f"The archive has {len(studies)} series with that UID.")

@@ -21,7 +21,9 @@ from monai_nodule.scans.limits import MAX_FILES
 router = APIRouter()
 
 
-def build_server(studies: str, conf: dict[str, Any], *, hosts: frozenset[str], token: str | None, max_bytes: int) -> Guard:
+def build_server(
+    studies: str, conf: dict[str, Any], *, hosts: frozenset[str], token: str | None, max_bytes: int
+) -> Guard:
     """Loads and warms the models, and returns the ASGI app."""
     app = NoduleApp("", studies, conf | {"datastore": False})
     # This is where MONAI Label's `app_instance` looks first.
@@ -41,13 +43,20 @@ def build_server(studies: str, conf: dict[str, Any], *, hosts: frozenset[str], t
 # The stock routes do their work on the event loop, where one slow request stalls all others.
 @router.post("/infer/{model}", response_model=None)
 async def infer(
-    request: Request, tasks: BackgroundTasks, model: str, image: str = "", session_id: str = "", output: str | None = None
+    request: Request,
+    tasks: BackgroundTasks,
+    model: str,
+    image: str = "",
+    session_id: str = "",
+    output: str | None = None,
 ) -> Any:
     async with request.form(max_files=3) as form:
         params, file = form.get("params", ""), form.get("file")
         if not isinstance(params, str) or isinstance(file, str):
             raise HTTPException(422, "params must be a text field, and file a file.")
-        return await run_in_threadpool(endpoints.run_inference, tasks, model, image, session_id, params, file, None, output)
+        return await run_in_threadpool(
+            endpoints.run_inference, tasks, model, image, session_id, params, file, None, output
+        )
 
 
 @router.put("/session/", response_model=None)

@@ -35,7 +35,9 @@ class Sources:
         self._root = Path(studies).resolve() if studies and not self._archive else None
         self._downloads = KeyedLocks()
         if self._archive:
-            self._contents = cached(TTLCache(256, _ARCHIVE_TRUSTED_SECONDS), lock=threading.Lock())(self._archive.contents)
+            self._contents = cached(TTLCache(256, _ARCHIVE_TRUSTED_SECONDS), lock=threading.Lock())(
+                self._archive.contents
+            )
 
     def by_name(self, image: str, series: str | None) -> Scan:
         if self._archive:
@@ -44,7 +46,9 @@ class Sources:
         if not paths:
             raise HTTPException(404, "There is no such image in the server's studies folder.")
         if len(paths) > 1:
-            raise InputError(f"Several scans go by that name: {', '.join(path.name for path in paths)}. Add the ending.")
+            raise InputError(
+                f"Several scans go by that name: {', '.join(path.name for path in paths)}. Add the ending."
+            )
         scan = self.cache.get((fingerprint(paths[0]), series), lambda: open_scan(paths[0], series=series))
         return replace(scan, source=image)
 

@@ -37,7 +37,9 @@ class NoduleTask(InferTask):  # type: ignore[misc]
             result = self.scorer.score(scan, points_of(request))
         except (torch.OutOfMemoryError, MemoryError):
             torch.cuda.empty_cache()
-            raise HTTPException(503, "The server ran out of memory for this request. Try again, or with fewer points.") from None
+            raise HTTPException(
+                503, "The server ran out of memory for this request. Try again, or with fewer points."
+            ) from None
         document = result.to_dict()
         for entry, nodule in zip(document["nodules"], result.nodules, strict=True):
             entry["outline"] = inline(nodule.mask) if nodule.mask else None

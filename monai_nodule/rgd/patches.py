@@ -23,19 +23,27 @@ class RgdInputs:
 
     Attributes:
         size: the pixels a side that the CNNs get the patch in.
+        extent: how many of the patch's 56 pixels the CNNs get, around the middle.
         planes: for each view, the cube's axis across its slices; the paper has only 2, the axial view.
         grouped: whether the LBP's codes are grouped.
         spacing: the cube's voxel size in mm.
     """
 
     size: int = 128
+    extent: int = PATCH_PX
     planes: tuple[int, ...] = (AXIAL,)
     grouped: bool = False
     spacing: float = 1.0
 
     @classmethod
     def of(cls, settings: Mapping[str, Any]) -> RgdInputs:
-        return cls(settings["patch_size"], tuple(settings["planes"]), settings["grouped_lbp"], settings["spacing"])
+        return cls(
+            settings["patch_size"],
+            settings["patch_extent"],
+            tuple(settings["planes"]),
+            settings["grouped_lbp"],
+            settings["spacing"],
+        )
 
     def __call__(self, hu: Array, centre: Floats) -> tuple[Floats, Floats]:
         """Images `(views, 1, 8, size, size)`, and the axial patch's radiomics once for each view."""
@@ -48,14 +56,14 @@ class RgdInputs:
         return plane.slab(hu, place[0], SLICES, self.spacing), place[1:]
 
     def image(self, slab: Floats, centre: Floats) -> Floats:
-        return windowed(self._patch(slab, centre, self.size))[None]
+        return windowed(self._patch(slab, centre, self.size, self.extent))[None]
 
     def radiomics(self, slab: Floats, centre: Floats) -> Floats:
         """On whole HU, so that rounding noise can't decide the LBP's ties."""
-        patch = np.rint(np.minimum(self._patch(slab, centre, PATCH_PX), 3071)).astype(np.int16)
+        patch = np.rint(np.minimum(self._patch(slab, centre, PATCH_PX, PATCH_PX), 3071)).astype(np.int16)
         return radiomics(patch, grouped=self.grouped)
 
-    def _patch(self, slab: Floats, centre: Floats, size: int) -> Floats:
-        steps = (np.arange(size) - (size - 1) / 2) * PATCH_PX * PIXEL_MM / size / self.spacing
+    def _patch(self, slab: Floats, centre: Floats, size: int, extent: int) -> Floats:
+        steps = (np.arange(size) - (size - 1) / 2) * extent * PIXEL_MM / size / self.spacing
         rows, columns = (linear_weights(middle + steps, slab.shape[-1]) for middle in centre)
         return rows @ slab @ columns.T

@@ -72,7 +72,9 @@ class Geometry:
     def affine(self) -> Floats:
         """The 4 x 4 matrix from indices to LPS that meets the first and the last slice."""
         affine = np.eye(4)
-        affine[:3] = np.array([*self.axes, (self.origins[-1] - self.origins[0]) / (self.shape[2] - 1), self.origins[0]]).T
+        affine[:3] = np.array(
+            [*self.axes, (self.origins[-1] - self.origins[0]) / (self.shape[2] - 1), self.origins[0]]
+        ).T
         return affine
 
     def steps_across(self, points: Floats) -> Bools:

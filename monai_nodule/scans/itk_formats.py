@@ -25,9 +25,7 @@ def open_with_itk(path: Path) -> Scan:
     reader.ReadImageInformation()
     components = reader.GetNumberOfComponents()
     check_shape(reader.GetSize() + ((components,) if components > 1 else ()), path)
-    if is_nrrd and not (
-        reader.HasMetaDataKey("NRRD_space") and _PATIENT_SPACE.match(reader.GetMetaData("NRRD_space"))
-    ):
+    if is_nrrd and not (reader.HasMetaDataKey("NRRD_space") and _PATIENT_SPACE.match(reader.GetMetaData("NRRD_space"))):
         raise InputError(f"{path} names no patient space (LPS or RAS), so its place in the patient is unknown.")
 
     image = reader.Execute()

@@ -69,7 +69,9 @@ class Scorer:
     ) -> Result:
         """Scores the rows of `read_cohort`. Each scan is opened once, and a bad row stops no other."""
         order = sorted(range(len(marks)), key=lambda index: (marks[index].path, marks[index].series or ""))
-        nodules = dict(zip(order, self._score_marks(with_scans(marks[i] for i in order), source, on_progress), strict=True))
+        nodules = dict(
+            zip(order, self._score_marks(with_scans(marks[i] for i in order), source, on_progress), strict=True)
+        )
         return Result(self.model, [nodules[index] for index in range(len(marks))])
 
     def _score_marks(

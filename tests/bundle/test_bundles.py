@@ -20,11 +20,19 @@ MODELS = ["outline", "mcn", "rgd", "combined"]
 def options(model, *configs, **more):
     root = SHIPPED / f"lung_nodule_{model}"
     files = [str(root / "configs" / f"{config}.json") for config in configs]
-    return {"config_file": files, "bundle_root": str(root)} | {key: str(value) if hasattr(value, "parent") else value for key, value in more.items()}
+    return {"config_file": files, "bundle_root": str(root)} | {
+        key: str(value) if hasattr(value, "parent") else value for key, value in more.items()
+    }
 
 
 def command(*arguments, **more):
-    return [sys.executable, "-m", "monai.bundle", "run", *(f"--{key}={value}" for key, value in options(*arguments, **more).items())]
+    return [
+        sys.executable,
+        "-m",
+        "monai.bundle",
+        "run",
+        *(f"--{key}={value}" for key, value in options(*arguments, **more).items()),
+    ]
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +49,9 @@ def points(tmp_path):
 
 @pytest.mark.parametrize("model", MODELS[1:])
 def test_the_bundle_command_gives_the_command_lines_numbers(model, phantom_file, points, tmp_path):
-    subprocess.run(command(model, "inference", image=phantom_file, points=points, output_dir=tmp_path / "out"), check=True)
+    subprocess.run(
+        command(model, "inference", image=phantom_file, points=points, output_dir=tmp_path / "out"), check=True
+    )
     expected = Scorer(model, device="cpu").score(open_scan(phantom_file), read_points(points)).to_dict()
     assert_same_numbers(json.loads((tmp_path / "out" / "scores.json").read_bytes()), expected)
 
@@ -50,12 +60,16 @@ def test_the_outline_bundle_measures_without_scoring(scorer, phantom_file, point
     run_bundle(**options("outline", "inference", image=phantom_file, points=points, output_dir=tmp_path))
     own = json.loads((tmp_path / "scores.json").read_bytes())["nodules"]
     expected = scorer.score(open_scan(phantom_file), read_points(points)).nodules
-    assert [nodule["volume_mm3"] for nodule in own] == pytest.approx([nodule.volume_mm3 for nodule in expected], abs=0.2)
+    assert [nodule["volume_mm3"] for nodule in own] == pytest.approx(
+        [nodule.volume_mm3 for nodule in expected], abs=0.2
+    )
     assert [(nodule["status"], nodule["score"]) for nodule in own] == [("outlined", None)] * 2 + [("too_large", None)]
     assert (tmp_path / own[1]["outline"]).exists()
 
 
-@pytest.mark.parametrize(("given", "cause"), [({"imag": "a"}, "Nothing to score"), ({"image": "gone"}, "gone does not exist")])
+@pytest.mark.parametrize(
+    ("given", "cause"), [({"imag": "a"}, "Nothing to score"), ({"image": "gone"}, "gone does not exist")]
+)
 def test_bad_input_ends_a_bundle_with_one_line(points, tmp_path, given, cause):
     with pytest.raises(SystemExit, match=cause):
         run_bundle(**options("mcn", "inference", points=points, output_dir=tmp_path, **given))
@@ -63,7 +77,9 @@ def test_bad_input_ends_a_bundle_with_one_line(points, tmp_path, given, cause):
 
 @pytest.mark.parametrize("model", MODELS)
 def test_metadata_meets_monais_schema(model, data):
-    verify_metadata(str(SHIPPED / f"lung_nodule_{model}" / "configs" / "metadata.json"), str(data / "meta_schema_20240725.json"))
+    verify_metadata(
+        str(SHIPPED / f"lung_nodule_{model}" / "configs" / "metadata.json"), str(data / "meta_schema_20240725.json")
+    )
 
 
 def test_the_model_files_are_small():
@@ -79,7 +95,10 @@ def test_evaluate_runs_the_shipped_weights(model, metric, cohort, tmp_path):
 
 def test_the_outline_network_trains_into_a_bundle(cohort, tmp_path):
     run_bundle(**options("outline", "train", cohort=cohort, output_dir=tmp_path, epochs=1, fold=0))
-    own, shipped = (torch.load(root / "lung_nodule_outline" / "models" / "model.pt", weights_only=True) for root in (tmp_path, SHIPPED))
+    own, shipped = (
+        torch.load(root / "lung_nodule_outline" / "models" / "model.pt", weights_only=True)
+        for root in (tmp_path, SHIPPED)
+    )
     assert own.keys() == shipped.keys() and own["down2.1.num_batches_tracked"] == 1
 
 
@@ -93,7 +112,9 @@ def test_a_killed_run_resumes_to_the_weights_of_an_unbroken_one(cohort, tmp_path
     assert not (tmp_path / "killed" / "lung_nodule_mcn").exists()
     assert "Resuming after epoch" in subprocess.run(train("killed"), capture_output=True, text=True, check=True).stderr
     subprocess.run(train("unbroken"), check=True)
-    resumed, unbroken = (torch.load(tmp_path / name / "lung_nodule_mcn" / "models" / "model.pt") for name in ("killed", "unbroken"))
+    resumed, unbroken = (
+        torch.load(tmp_path / name / "lung_nodule_mcn" / "models" / "model.pt") for name in ("killed", "unbroken")
+    )
     assert all(torch.equal(resumed[name], unbroken[name]) for name in unbroken)
     with pytest.raises(SystemExit, match="other data or settings"):
         run_bundle(**options("mcn", "train", cohort=cohort, output_dir=tmp_path / "killed", epochs=13))
@@ -101,7 +122,9 @@ def test_a_killed_run_resumes_to_the_weights_of_an_unbroken_one(cohort, tmp_path
 
 @pytest.mark.parametrize(("model", "section", "parameters"), [("mcn", "train", 3e7), ("rgd", "fusion", 2e8)])
 def test_the_paper_preset_takes_a_training_step(model, section, parameters, cohort, tmp_path):
-    workflow = ConfigWorkflow(**options(model, "train", "paper", cohort=cohort, output_dir=tmp_path, batch_size=2, device="cpu"))
+    workflow = ConfigWorkflow(
+        **options(model, "train", "paper", cohort=cohort, output_dir=tmp_path, batch_size=2, device="cpu")
+    )
     workflow.initialize()
     trainer = workflow.parser.get_parsed_content(f"{section}#trainer")
     first = next(trainer.network.parameters())

@@ -22,7 +22,9 @@ def test_every_view_keeps_the_mask_on_its_nodule():
     places = find_places(example)
     for _ in range(20):
         sample = draw_hit(example, places, rng)
-        assert np.argwhere(sample["image"] > -400).mean(axis=0) == pytest.approx(np.argwhere(sample["mask"]).mean(axis=0), abs=0.3)
+        assert np.argwhere(sample["image"] > -400).mean(axis=0) == pytest.approx(
+            np.argwhere(sample["mask"]).mean(axis=0), abs=0.3
+        )
 
 
 def test_a_moved_window_is_mirrored_so_that_no_padding_gives_it_away():

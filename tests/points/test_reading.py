@@ -52,7 +52,8 @@ def test_any_points_survive_each_format(tmp_path_factory, points, ras):
     control_points = [{"label": name, "position": position} for name, position in rows]
     files = {
         "F.mrk.json": json.dumps({"markups": [{"coordinateSystem": frame, "controlPoints": control_points}]}),
-        "F.fcsv": f"# CoordinateSystem = {frame}\n{FCSV_COLUMNS}" + as_csv([1, *p, 0, 0, 0, 1, 1, 1, 0, n, "", ""] for n, p in rows),
+        "F.fcsv": f"# CoordinateSystem = {frame}\n{FCSV_COLUMNS}"
+        + as_csv([1, *p, 0, 0, 0, 1, 1, 1, 0, n, "", ""] for n, p in rows),
         "F.csv": as_csv([["name", *frame], *([name, *position] for name, position in rows)]),
         "F.txt": as_csv([["label", *frame], *([n, *(str(x).replace(".", ",") for x in p)] for n, p in rows)], ";"),
     }
@@ -60,9 +61,31 @@ def test_any_points_survive_each_format(tmp_path_factory, points, ras):
         assert read(folder, name, text) == points, name
 
 
-@given(st.sampled_from(["F.mrk.json", "F.fcsv", "F.csv"]), st.lists(st.sampled_from(
-    ['{"markups":', "[", "]", "{", "}", "l,p,s\n", "1", "-2.5", ",", ";", '"', "\n", "nan", "\0", "# CoordinateSystem = 0\n"]
-), max_size=20))
+@given(
+    st.sampled_from(["F.mrk.json", "F.fcsv", "F.csv"]),
+    st.lists(
+        st.sampled_from(
+            [
+                '{"markups":',
+                "[",
+                "]",
+                "{",
+                "}",
+                "l,p,s\n",
+                "1",
+                "-2.5",
+                ",",
+                ";",
+                '"',
+                "\n",
+                "nan",
+                "\0",
+                "# CoordinateSystem = 0\n",
+            ]
+        ),
+        max_size=20,
+    ),
+)
 def test_junk_gives_points_or_a_refusal_that_names_the_file(tmp_path_factory, name, pieces):
     try:
         assert read(tmp_path_factory.mktemp("junk"), name, "".join(pieces))
@@ -109,7 +132,9 @@ def test_what_is_ambiguous_is_refused_with_its_cause(tmp_path, name, text, cause
         read(tmp_path, name, text)
 
 
-@pytest.mark.parametrize("position", [{}, {"lps": (1, 2, 3), "ras": (1, 2, 3)}, {"lps": (1, 2)}, {"ras": (1, 2, 1e999)}])
+@pytest.mark.parametrize(
+    "position", [{}, {"lps": (1, 2, 3), "ras": (1, 2, 3)}, {"lps": (1, 2)}, {"ras": (1, 2, 1e999)}]
+)
 def test_a_point_needs_three_numbers_in_one_frame(position):
     with pytest.raises(InputError):
         Point("F", **position)

@@ -16,7 +16,9 @@ NAMES = ["=1+1", "../Ø13", "a\n\x1b[2J<b>"]
 @pytest.fixture(scope="module")
 def result(scorer, phantom_file):
     places = [LARGE.position, (0, 0, 900), SMALL.position]
-    return scorer.score(open_scan(phantom_file), [Point(name, lps=lps) for name, lps in zip(NAMES, places, strict=True)])
+    return scorer.score(
+        open_scan(phantom_file), [Point(name, lps=lps) for name, lps in zip(NAMES, places, strict=True)]
+    )
 
 
 def files(path):
@@ -29,7 +31,9 @@ def test_an_outline_opens_in_the_right_place_in_another_viewer(result, tmp_path)
     nodule = json.loads((tmp_path / "scores.json").read_bytes())["nodules"][0]
     image = sitk.ReadImage(str(tmp_path / nodule["outline"]))
     middle = np.argwhere(sitk.GetArrayFromImage(image).T).mean(axis=0)
-    assert image.TransformContinuousIndexToPhysicalPoint(middle.tolist()) == pytest.approx(nodule["centre_lps"], abs=0.2)
+    assert image.TransformContinuousIndexToPhysicalPoint(middle.tolist()) == pytest.approx(
+        nodule["centre_lps"], abs=0.2
+    )
 
 
 def test_names_stay_text(result, tmp_path):

@@ -54,7 +54,7 @@ def count(network, kind):
     return sum(isinstance(module, kind) for module in network.modules())
 
 
-@pytest.mark.parametrize(("size", "width", "compact"), [(40, 8, True), (128, 64, False)])
+@pytest.mark.parametrize(("size", "width", "compact"), [(32, 8, True), (128, 64, False)])
 def test_each_backbone_has_its_namesakes_layers(size, width, compact):
     shape = (1, 8, size, size)
     with torch.device("meta"):
@@ -72,14 +72,18 @@ def test_each_backbone_has_its_namesakes_layers(size, width, compact):
 
 def test_the_two_backbones_that_do_not_ship_export_and_every_part_counts():
     torch.manual_seed(0)
-    network = Rgd(backbones=["shufflenet", "mobilenet"], size=40, width=8, compact=True, features=8, grouped_lbp=True).eval()
+    network = Rgd(
+        backbones=["shufflenet", "mobilenet"], size=40, width=8, compact=True, features=8, grouped_lbp=True
+    ).eval()
     network.connect(DECISIONS[:, :2])
     nn.init.normal_(network.from_graph.weight)
     nn.init.normal_(network.from_radiomics.weight)
     images, radiomics = torch.rand(3, 1, 8, 40, 40), torch.rand(3, 900)
     session = onnxruntime.InferenceSession(onnx_bytes(network, {"image": [1, 8, 40, 40], "radiomics": [900]}))
     logits = network(images, radiomics)[0].detach()
-    assert session.run(None, {"image": images.numpy(), "radiomics": radiomics.numpy()})[0] == pytest.approx(logits, abs=1e-4)
+    assert session.run(None, {"image": images.numpy(), "radiomics": radiomics.numpy()})[0] == pytest.approx(
+        logits, abs=1e-4
+    )
     assert not torch.allclose(network(images)[0], logits)
     network.a.zero_()
     assert not torch.allclose(network(images, radiomics)[0], logits)

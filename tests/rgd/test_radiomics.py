@@ -11,7 +11,10 @@ from monai_nodule.rgd import radiomics as fast
 
 RNG = np.random.default_rng(0)
 # The second has few values, and so many ties and gradients on the edge of a bin.
-PATCHES = [RNG.integers(-1100, 700, (6, 12, 12)).astype(np.int16), (RNG.integers(0, 3, (6, 12, 12)) * 60).astype(np.int16)]
+PATCHES = [
+    RNG.integers(-1100, 700, (6, 12, 12)).astype(np.int16),
+    (RNG.integers(0, 3, (6, 12, 12)) * 60).astype(np.int16),
+]
 each_patch = pytest.mark.parametrize("patch", PATCHES)
 
 
@@ -65,7 +68,10 @@ def test_glcm_features(patch):
 def test_glcm_features_are_pyradiomics():
     glcm = pytest.importorskip("radiomics.glcm", reason="needs the radiomics extra")
     patch = PATCHES[0]
-    image, mask = sitk.GetImageFromArray(fast.grey_levels(patch)), sitk.GetImageFromArray(np.ones(patch.shape, np.uint8))
+    image, mask = (
+        sitk.GetImageFromArray(fast.grey_levels(patch)),
+        sitk.GetImageFromArray(np.ones(patch.shape, np.uint8)),
+    )
     theirs = glcm.RadiomicsGLCM(image, mask, binWidth=1, distances=[1]).execute()
     nearest = np.abs(fast.GLCM_OFFSETS).max(axis=1) == 1
     expected = [float(theirs[name]) for name in ("JointEnergy", "JointEntropy", "Contrast", "Idm")]

@@ -29,7 +29,7 @@ def test_the_reader_reproduces_cubes_that_others_cut(data):
     assert len(rows) == 12
     for row in rows:
         cube = open_scan(data / "scans" / row["cube"])
-        grid = Grid.around(cube.geometry.lps_from_voxel([24.5] * 3))
+        grid = Grid(tuple(cube.geometry.lps_from_voxel([24.5] * 3) - 24.5), 50, 1.0)
         assert np.abs(scans[row["image"]].sample(grid) - cube.sample(grid)).max() <= 1.5
 
 

@@ -43,7 +43,7 @@ def test_of_several_regions_the_position_picks_one(score):
     ("mask", "status", "cause"),
     [
         (DISTANCES < 0, "unreadable", "empty"),
-        (DISTANCES == DISTANCES.min(), "unreadable", "flat or a single voxel"),
+        (DISTANCES.min() == DISTANCES, "unreadable", "flat or a single voxel"),
         ((DISTANCES < 8) & (np.arange(80) == 37), "unreadable", "flat or a single voxel"),
         (DISTANCES < 28, "too_large", "too wide"),
     ],
@@ -56,10 +56,18 @@ def test_a_useless_mask_gets_a_message(score, mask, status, cause):
 
 def test_bad_rows_stop_no_other_and_the_order_is_kept(scorer, phantom_file, tmp_path):
     small = ",".join(map(str, SMALL.position))
-    rows = [f"a,A,{phantom_file},68,10,10", "b,A,gone.nii,1,2,3", f"c,B,{phantom_file},x,2,3", f"d,B,{phantom_file},{small}", f"e,C,{phantom_file},{small}"]
+    rows = [
+        f"a,A,{phantom_file},68,10,10",
+        "b,A,gone.nii,1,2,3",
+        f"c,B,{phantom_file},x,2,3",
+        f"d,B,{phantom_file},{small}",
+        f"e,C,{phantom_file},{small}",
+    ]
     (tmp_path / "cohort.csv").write_text("\n".join(["name,patient_id,image,l,p,s", *rows]))
     result = scorer.score_cohort(read_cohort(tmp_path / "cohort.csv"))
-    assert [(nodule.name, nodule.status == "scored") for nodule in result.nodules] == list(zip("abcde", [1, 0, 0, 1, 1], strict=True))
+    assert [(nodule.name, nodule.status == "scored") for nodule in result.nodules] == list(
+        zip("abcde", [1, 0, 0, 1, 1], strict=True)
+    )
     assert [patient.verdict for patient in result.patients] == ["suspicious", "incomplete", "low_suspicion"]
 
 

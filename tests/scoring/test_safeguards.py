@@ -12,11 +12,19 @@ from monai_nodule.scoring.safeguards import too_large_to_reassure
 
 @pytest.mark.parametrize(
     ("diameter", "texture", "calcification", "guarded"),
-    [(7.9, 5, 0, False), (8, 5, 0, True), (20, 5, 0.9, False), (5.9, 2, 0, False), (6, 2, 0, True), (6, 3.4, 0.9, True)],
+    [
+        (7.9, 5, 0, False),
+        (8, 5, 0, True),
+        (20, 5, 0.9, False),
+        (5.9, 2, 0, False),
+        (6, 2, 0, True),
+        (6, 3.4, 0.9, True),
+    ],
 )
 def test_the_sizes_from_which_a_low_score_does_not_reassure(diameter, texture, calcification, guarded):
     outline = SimpleNamespace(
-        measurements=SimpleNamespace(mean_diameter_mm=diameter), traits={"texture": texture, "calcification": calcification}
+        measurements=SimpleNamespace(mean_diameter_mm=diameter),
+        traits={"texture": texture, "calcification": calcification},
     )
     assert bool(too_large_to_reassure(outline)) == guarded
 

@@ -45,17 +45,27 @@ def test_the_two_whole_scans(scorer, data):
 
 @pytest.mark.parametrize(
     ("ending", "order", "flips"),
-    [(".nii", (0, 1, 2), (1, 1, 0)), (".nii.gz", (2, 0, 1), (0, 0, 1)), (".nrrd", (1, 2, 0), (1, 0, 0)), (".mha", (1, 0, 2), (0, 1, 1)), (".mhd", (0, 1, 2), (0, 0, 0))],
+    [
+        (".nii", (0, 1, 2), (1, 1, 0)),
+        (".nii.gz", (2, 0, 1), (0, 0, 1)),
+        (".nrrd", (1, 2, 0), (1, 0, 0)),
+        (".mha", (1, 0, 2), (0, 1, 1)),
+        (".mhd", (0, 1, 2), (0, 0, 0)),
+    ],
 )
 def test_one_scan_scores_the_same_from_every_format(scorer, lidc, tmp_path, ending, order, flips):
     crop = cropped(lidc.read((slice(None),) * 3).astype(np.int16), lidc.geometry.affine, NODULE.position)
     write_with_itk(tmp_path / f"scan{ending}", *reoriented(*crop, order, flips))
-    assert_same(one(scorer, open_scan(tmp_path / f"scan{ending}"), NODULE), one(scorer, lidc, NODULE), score=0.001, volume=0.001)
+    assert_same(
+        one(scorer, open_scan(tmp_path / f"scan{ending}"), NODULE), one(scorer, lidc, NODULE), score=0.001, volume=0.001
+    )
 
 
 def test_the_torch_networks_and_their_exports_agree(scorer, chest):
     points = [SMALL, Point(lps=(0, 0, 0)), LARGE, Point(lps=(900, 0, 0)), CALCIFIED]
-    assert_same_numbers(Scorer(device="torch-cpu").score(chest, points).to_dict(), scorer.score(chest, points).to_dict())
+    assert_same_numbers(
+        Scorer(device="torch-cpu").score(chest, points).to_dict(), scorer.score(chest, points).to_dict()
+    )
 
 
 @pytest.mark.parametrize("model", ["rgd", "mcn"])
@@ -87,7 +97,9 @@ def test_clicks_that_miss_are_not_scored(scorer, chest):
 
 def test_the_wrong_frame_gets_a_hint_and_no_score(scorer, lidc):
     voxel = np.array(lidc.geometry.voxel_from_lps(*NODULE.position))
-    mirrored, indices, right = scorer.score(lidc, [Point(ras=NODULE.position), Point(lps=voxel), Point(voxel=voxel)]).nodules
+    mirrored, indices, right = scorer.score(
+        lidc, [Point(ras=NODULE.position), Point(lps=voxel), Point(voxel=voxel)]
+    ).nodules
     assert mirrored.score is None and "Read as the other frame" in mirrored.message
     assert indices.status == "outside_scan" and "Read as voxel indices" in indices.message
     assert_same(right, one(scorer, lidc, NODULE))
@@ -100,7 +112,10 @@ def test_a_mass_is_never_taken_for_a_miss(scorer, lidc, diameter):
     mass = Mass(diameter, np.random.default_rng(diameter))
     scan = Scan.from_array(mass.drawn_into(hu, *np.ix_(*axes)), affine_lps=affine)
     clicks = [Point(lps=mass.point_at_depth(depth) + np.array((-75, 30, -200))) for depth in (0, 1, 3, 100)]
-    assert {nodule.verdict or nodule.status for nodule in scorer.score(scan, clicks).nodules} <= {"too_large", "suspicious"}
+    assert {nodule.verdict or nodule.status for nodule in scorer.score(scan, clicks).nodules} <= {
+        "too_large",
+        "suspicious",
+    }
 
 
 def test_a_nodule_at_the_edge_is_scored_only_if_it_is_whole(scorer, phantom):

@@ -31,7 +31,9 @@ def test_the_calibration_error():
 
 def test_an_interval_resamples_patients_and_not_nodules():
     values = np.repeat(np.random.default_rng(0).normal(size=20), 25)
-    by_patient, by_nodule = (interval(lambda rows: values[rows].mean(), ids) for ids in (np.arange(500) // 25, range(500)))
+    by_patient, by_nodule = (
+        interval(lambda rows: values[rows].mean(), ids) for ids in (np.arange(500) // 25, range(500))
+    )
     assert (by_patient[2] - by_patient[1]) / (by_nodule[2] - by_nodule[1]) == pytest.approx(5, rel=0.2)
 
 
@@ -54,10 +56,15 @@ def test_calibration_finds_the_true_curve_and_its_thresholds():
 def test_a_folds_labels_touch_neither_its_scores_nor_its_verdicts():
     rng = np.random.default_rng(0)
     labels, folds = rng.random(100) < 0.5, np.arange(100) % 5
-    found = {(i, "click"): Observation("scored", dict(zip(EVIDENCE, rng.normal(labels[i], 2, len(EVIDENCE)), strict=True))) for i in range(1, 100)}
+    found = {
+        (i, "click"): Observation("scored", dict(zip(EVIDENCE, rng.normal(labels[i], 2, len(EVIDENCE)), strict=True)))
+        for i in range(1, 100)
+    }
 
     def fitted(labels):
-        return cross_fitted(Observations([SimpleNamespace(malignant=label) for label in labels], folds, found), "combined")
+        return cross_fitted(
+            Observations([SimpleNamespace(malignant=label) for label in labels], folds, found), "combined"
+        )
 
     (scores, verdicts), (other_scores, other_verdicts) = fitted(labels), fitted(labels ^ (folds == 0))
     assert np.array_equal(scores[folds == 0], other_scores[folds == 0])

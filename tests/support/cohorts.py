@@ -1,9 +1,9 @@
 """A small cohort of drawn nodules, in which the large ones are malignant."""
 
 import numpy as np
-from support.scans import ball, positions_of
 
 from monai_nodule.scans.nifti import nifti_bytes
+from support.scans import ball, positions_of
 
 
 def write_cohort(folder, patients=12):
@@ -16,6 +16,8 @@ def write_cohort(folder, patients=12):
         noise = rng.normal(0, 20, hu.shape).astype(np.int16)
         (folder / f"{number}.nii").write_bytes(nifti_bytes(hu + noise, np.eye(4)))
         (folder / f"{number}-mask.nii").write_bytes(nifti_bytes((hu > -800).astype(np.uint8), np.eye(4)))
-        lines.append(f"n{number},secret{number},{number}.nii,{number}-mask.nii,25,25,25,{'5 4 4' if number % 2 else '1 2 2'}")
+        lines.append(
+            f"n{number},secret{number},{number}.nii,{number}-mask.nii,25,25,25,{'5 4 4' if number % 2 else '1 2 2'}"
+        )
     (folder / "cohort.csv").write_text("\n".join(lines))
     return folder / "cohort.csv"

@@ -16,7 +16,9 @@ def assert_same_numbers(document, expected):
     """Two results as JSON, from different ways of running the same networks."""
     assert document["model"] == expected["model"]
     for own, other in zip(document["nodules"], expected["nodules"], strict=True):
-        assert [own[key] for key in ("name", "status", "verdict")] == [other[key] for key in ("name", "status", "verdict")]
+        assert [own[key] for key in ("name", "status", "verdict")] == [
+            other[key] for key in ("name", "status", "verdict")
+        ]
         assert own["score"] == pytest.approx(other["score"], abs=5e-4)
         assert own["scores"] == pytest.approx(other["scores"], abs=5e-4)
         assert own["volume_mm3"] == pytest.approx(other["volume_mm3"], abs=0.2)

@@ -83,7 +83,9 @@ def as_enhanced(slices):
         PixelMeasuresSequence=(first, ["PixelSpacing", "SliceThickness"]),
         PixelValueTransformationSequence=(first, ["RescaleSlope", "RescaleIntercept"]),
     )
-    first.PerFrameFunctionalGroupsSequence = [group(PlanePositionSequence=(s, ["ImagePositionPatient"])) for s in slices]
+    first.PerFrameFunctionalGroupsSequence = [
+        group(PlanePositionSequence=(s, ["ImagePositionPatient"])) for s in slices
+    ]
     first.SharedFunctionalGroupsSequence, first.SOPClassUID = [shared], EnhancedCTImageStorage
     first.NumberOfFrames, first.PixelData = len(slices), b"".join(s.PixelData for s in slices)
     del first.ImagePositionPatient, first.ImageOrientationPatient, first.PixelSpacing, first.RescaleIntercept

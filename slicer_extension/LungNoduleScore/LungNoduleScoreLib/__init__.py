@@ -1,0 +1,1 @@
+"""The Lung Nodule Score module. It needs nothing but what Slicer ships."""

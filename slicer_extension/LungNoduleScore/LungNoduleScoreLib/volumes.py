@@ -1,0 +1,72 @@
+"""A volume node as the server sees it: in LPS, and without its parent transform."""
+
+from __future__ import annotations
+
+import zlib
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import slicer
+import vtk
+
+RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])  # and back again
+SAME_MM = 1e-3  # saving a scene rounds positions by less than this
+
+_NRRD_TYPES = {"float32": "float", "float64": "double"}
+_THICKNESS_TAG = "0018,0050"
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """A volume's voxels and geometry at one moment. `checksum` and `affine_lps` recognise it in a saved scene."""
+
+    voxels: Any
+    affine_lps: Any
+    checksum: str
+    modified: int
+    thickness: float
+
+    @classmethod
+    def of(cls, volume: Any, earlier: Snapshot | None = None) -> Snapshot:
+        """`earlier` itself if nothing has changed since."""
+        matrix = vtk.vtkMatrix4x4()
+        volume.GetIJKToRASMatrix(matrix)
+        affine, modified = RAS_TO_LPS @ slicer.util.arrayFromVTKMatrix(matrix), volume.GetImageData().GetMTime()
+        if earlier and earlier.modified == modified and np.array_equal(earlier.affine_lps, affine):
+            return earlier
+        voxels = np.ascontiguousarray(slicer.util.arrayFromVolume(volume))
+        return cls(voxels, affine, f"{voxels.shape} {zlib.crc32(voxels.data):08x}", modified, _thickness(volume))
+
+    def nrrd(self) -> list[Any]:
+        """The file's header and its voxels. It holds no name, date or other tag."""
+        i, j, k, origin = ("({!r},{!r},{!r})".format(*column) for column in self.affine_lps[:3].T.tolist())
+        fields = {
+            "type": _NRRD_TYPES.get(self.voxels.dtype.name, self.voxels.dtype.name),
+            "dimension": self.voxels.ndim,
+            "space": "left-posterior-superior",
+            "sizes": " ".join(map(str, self.voxels.shape[::-1])),
+            "space directions": f"{'none ' * (self.voxels.ndim - 3)}{i} {j} {k}",
+            "endian": "little",
+            "encoding": "raw",
+            "space origin": origin,
+        }
+        header = "NRRD0004\n" + "".join(f"{name}: {value}\n" for name, value in fields.items()) + "\n"
+        return [header.encode(), self.voxels.data.cast("B")]
+
+
+def lps_in(volume: Any, world_ras: Any) -> list[float]:
+    """Undoes the volume's parent transforms, which may be non-linear."""
+    transform = vtk.vtkGeneralTransform()
+    slicer.vtkMRMLTransformNode.GetTransformBetweenNodes(None, volume.GetParentTransformNode(), transform)
+    r, a, s = transform.TransformDoublePoint(*world_ras)
+    return [-r, -a, s]
+
+
+def _thickness(volume: Any) -> float:
+    """A volume knows only its spacing, but one loaded from DICOM can look its slices' thickness up."""
+    instances, database = volume.GetAttribute("DICOM.instanceUIDs"), getattr(slicer, "dicomDatabase", None)
+    try:
+        return float(database.instanceValue(instances.split()[0], _THICKNESS_TAG)) if instances and database else 0.0
+    except ValueError:
+        return 0.0

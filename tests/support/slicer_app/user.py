@@ -1,0 +1,51 @@
+"""The module as a user has it open."""
+
+import time
+
+import qt
+import slicer
+from LungNoduleScore import LungNoduleScoreWidget
+
+
+class User:
+    def __init__(self):
+        self.window = qt.QWidget()
+        qt.QVBoxLayout(self.window)
+        self.module = LungNoduleScoreWidget(self.window)
+        self.module.setup()
+        self.panel, self.logic, self.server_panel = self.module.panel, self.module.logic, self.module.server_panel
+
+    def connect(self, address, token=""):
+        self.server_panel.address.text, self.server_panel.token.text = address, token
+        self.server_panel.connect.click()
+        self.wait()
+
+    def load(self, path, name="CT"):
+        volume = slicer.modules.volumes.logic().AddArchetypeVolume(str(path), name, 0)
+        self.panel.selector.setCurrentNode(volume)
+        return volume
+
+    def click(self, lps):
+        """Presses Place, then does what Slicer does on a click in a view."""
+        self.panel.place.click()
+        application = slicer.app.applicationLogic()
+        assert application.GetInteractionNode().GetCurrentInteractionMode() == slicer.vtkMRMLInteractionNode.Place
+        points = slicer.mrmlScene.GetNodeByID(application.GetSelectionNode().GetActivePlaceNodeID())
+        points.AddControlPointWorld([-lps[0], -lps[1], lps[2]])
+        application.GetInteractionNode().SwitchToViewTransformMode()
+        return points
+
+    def wait(self, until=None, seconds=120):
+        deadline = time.monotonic() + seconds
+        qt.application.processEvents()
+        while not (until() if until else not self.logic.busy and not self.module.connection.busy):
+            assert time.monotonic() < deadline, self.module.connection.state
+            time.sleep(0.0005)
+            qt.application.processEvents()
+
+    def table(self):
+        self.wait()
+        table = self.panel.table
+        return [
+            [table.item(row, column).text() for column in range(table.columnCount)] for row in range(table.rowCount)
+        ]
