@@ -65,9 +65,8 @@ def compare_cold(series: Path, point: Point, rounds: int) -> None:
         rounds,
         warm=False,
     )
-    print(
-        f"| Peak memory of that | {peaks['ours']:.0f} MB | {peaks['stock']:.0f} MB | {peaks['stock'] / peaks['ours']:.1f}x |"
-    )
+    own, other = peaks["ours"], peaks["stock"]
+    print(f"| Peak memory of that | {own:.0f} MB | {other:.0f} MB | {other / own:.1f}x |")
 
 
 def compare_radiomics(series: Path, point: Point) -> None:

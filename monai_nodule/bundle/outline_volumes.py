@@ -44,4 +44,4 @@ class MatchVolumes:
                 ratios.append(sigmoid(logit(shares[shares > 0]) + _SHIFTS[:, None]).sum(axis=1) / example.mask.sum())
         if ratios:
             with torch.no_grad():
-                self.network.coarse.bias.add_(np.interp(1, np.median(ratios, axis=0), _SHIFTS))  # type: ignore[union-attr]
+                self.network.coarse.bias.add_(float(np.interp(1, np.median(ratios, axis=0), _SHIFTS)))  # type: ignore[union-attr]

@@ -10,6 +10,7 @@ import threading
 from argparse import ArgumentParser, Namespace
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from monai_nodule.cli.options import add_bundles_and_device, positive
 from monai_nodule.errors import InputError
@@ -86,12 +87,18 @@ def run(arguments: Namespace) -> int:
         config.load()
         server = uvicorn.Server(config)
         if arguments.stop_with_stdin:
-            threading.Thread(target=lambda: (os.read(0, 1), setattr(server, "should_exit", True)), daemon=True).start()
+            threading.Thread(target=_stop_with_stdin, args=(server,), daemon=True).start()
         host = f"[{arguments.host}]" if ":" in arguments.host else arguments.host
         address = f"{'https' if arguments.tls_cert else 'http'}://{host}:{listener.getsockname()[1]}"
         print(f"Serving at {address} for research use. Press Ctrl+C to stop.", file=sys.stderr, flush=True)
         server.run([listener])
     return 0
+
+
+def _stop_with_stdin(server: Any) -> None:
+    while os.read(0, 1024):
+        pass
+    server.should_exit = True
 
 
 def _token(arguments: Namespace) -> str | None:

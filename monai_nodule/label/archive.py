@@ -54,7 +54,7 @@ class Archive:
     def download(self, study: str, series: str, instances: frozenset[str], folder: Path) -> None:
         if len(instances) > MAX_FILES:
             raise HTTPException(413, f"The series has more than {MAX_FILES:,} files.")
-        received = set()
+        received: set[str] = set()
         try:
             for dataset in self._client().iter_series(study, series, media_types=(("application/dicom", "*"),)):
                 if "PixelData" in dataset:

@@ -43,8 +43,8 @@ def save_uploads(uploads: Sequence[Upload], folder: Path) -> tuple[Path, str]:
 def _check_self_contained(head: bytes, ending: str) -> None:
     """These headers can name any other file as their voxels, which an upload must not."""
     if ending in (".nrrd", ".nhdr"):
-        contained = re.search(rb"\n\r?\n", head) and not _NRRD_ELSEWHERE.search(head)
+        contained = bool(re.search(rb"\n\r?\n", head)) and not _NRRD_ELSEWHERE.search(head)
     else:
-        contained = (lines := _META_DATA.findall(head)) and all(_META_HERE.fullmatch(line) for line in lines)
+        contained = bool(lines := _META_DATA.findall(head)) and all(_META_HERE.fullmatch(line) for line in lines)
     if not contained:
         raise InputError("The upload doesn't hold its own voxels. Send one whole .nii, .nii.gz, .nrrd or .mha file.")

@@ -121,9 +121,8 @@ class Geometry:
 
 def _dot(weights: Floats, coordinates: tuple[ArrayLike, ...]) -> Floats:
     """A dot product in which a negligible weight meets only its coordinate's mean, and so adds no axis."""
-    terms = (
-        w * (np.asarray(x) if abs(w) > _NEGLIGIBLE else np.mean(x)) for w, x in zip(weights, coordinates, strict=True)
-    )  # type: ignore[arg-type]
+    pairs = zip(weights, map(np.asarray, coordinates), strict=True)
+    terms = (weight * (x if abs(weight) > _NEGLIGIBLE else x.mean()) for weight, x in pairs)
     return np.asarray(sum(terms))
 
 

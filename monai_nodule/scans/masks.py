@@ -41,7 +41,8 @@ def open_mask(path: str | PathLike[str], *, near: Vector | None = None) -> tuple
     kept = np.zeros(inside.shape, np.uint8)
     kept[tuple(voxels[chosen].T)] = 1
     origins = volume.geometry.lps_from_voxel(start + np.arange(kept.shape[2])[:, None] * [0, 0, 1])
-    return Scan(Geometry(kept.shape, volume.geometry.axes, origins), kept.__getitem__, str(path)), positions[chosen]
+    i, j, k = kept.shape
+    return Scan(Geometry((i, j, k), volume.geometry.axes, origins), kept.__getitem__, str(path)), positions[chosen]
 
 
 def _choose(pieces: Floats, positions: Floats, near: Vector | None, path: object) -> float:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 from monai_nodule.errors import InputError
 from monai_nodule.files import read_json, write_json
@@ -40,7 +41,9 @@ class RunFolder:
         """Notes each model's recipe, and refuses to carry on from another one, or to write over foreign bundles."""
         path = self.root / "run.json"
         cohort = {"cohort_sha256": hashlib.sha256(recipe.cohort.read_bytes()).hexdigest(), "folds": recipe.folds}
-        run = read_json(path) if path.exists() else {"format_version": FORMAT_VERSION, **cohort, "models": {}}
+        run: dict[str, Any] = (
+            read_json(path) if path.exists() else {"format_version": FORMAT_VERSION, **cohort, "models": {}}
+        )
         settings = {name: value for name, value in asdict(recipe).items() if name in ("preset", "epochs")}
         for model in models:
             foreign = model not in run["models"] and (self.root / f"{PREFIX}{model}").exists()

@@ -11,6 +11,7 @@ from dataclasses import asdict
 
 import numpy as np
 
+from monai_nodule.arrays import Ints
 from monai_nodule.cohorts.folds import assign_folds
 from monai_nodule.cohorts.labels import Case, read_cases
 from monai_nodule.errors import InputError
@@ -43,7 +44,7 @@ def train(model: str, recipe: Recipe, run: RunFolder, *, jobs: int) -> str:
         (name, fold) for name in networks for fold in (None, *range(recipe.folds)) if not run.is_trained(name, fold)
     ]
     with ThreadPoolExecutor(jobs) as pool:
-        list(pool.map(lambda job: _run_bundle(*job, recipe, run, jobs), waiting))
+        list(pool.map(lambda job: _run_bundle(job[0], job[1], recipe, run, jobs), waiting))
 
     parts = [name for name in networks if name != "outline"]
     seen = Observations(cases, folds, _out_of_fold(cases, folds, parts, run))
@@ -55,7 +56,7 @@ def train(model: str, recipe: Recipe, run: RunFolder, *, jobs: int) -> str:
     return figures
 
 
-def _check(cases: list[Case], folds: np.ndarray, count: int) -> None:
+def _check(cases: list[Case], folds: Ints, count: int) -> None:
     labels, patients = labels_of(cases), len({case.mark.patient_id for case in cases})
     for fold in range(count):
         others = labels[folds != fold]
@@ -103,9 +104,9 @@ def _run_bundle(model: str, fold: int | None, recipe: Recipe, run: RunFolder, jo
 
 
 def _out_of_fold(
-    cases: list[Case], folds: np.ndarray, parts: list[str], run: RunFolder
+    cases: list[Case], folds: Ints, parts: list[str], run: RunFolder
 ) -> dict[tuple[int, str], Observation]:
-    found = {}
+    found: dict[tuple[int, str], Observation] = {}
     for fold in np.unique(folds):
         print(f"Scoring fold {fold} with the models that didn't see it.", file=sys.stderr)
         rows = np.flatnonzero(folds == fold).tolist()

@@ -56,7 +56,7 @@ class AttentionModule(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         x = self.first(x)
-        return self.last((1 + torch.sigmoid(self.mask(x))) * self.trunk(x))  # type: ignore[no-any-return]
+        return self.last((1 + torch.sigmoid(self.mask(x))) * self.trunk(x))
 
 
 def attention56(shape: tuple[int, ...], width: int, compact: bool) -> nn.Module:

@@ -148,7 +148,7 @@ class Logic:
         )
 
     def _answered(self, session: Session, rows: list[Row], outcome: list[dict[str, Any]] | Exception) -> None:
-        """An answer is stored for the voxels and position that were asked about; `update` drops it if those are past."""
+        """An answer is stored for the voxels and position asked about; `update` drops it if those are past."""
         if isinstance(outcome, ServerError) and outcome.status is None:
             if session.client is self.connection.client:
                 self.connection.lose(str(outcome))
