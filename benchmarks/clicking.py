@@ -36,7 +36,7 @@ def compare_clicks(series: Path, point: Point, rounds: int) -> None:
         ):
             user = User()
             user.connect(ours.address)
-            user.load(series / "0.dcm")
+            user.load(series)
 
             def click() -> None:
                 user.click(point.position)

@@ -61,16 +61,15 @@ def outcomes(
 ) -> Iterator[tuple[str, str]]:
     regions = tissues(scan.read((slice(None, None, 2), slice(None, None, 2), slice(None))))
     for name, region in regions.items():
-        for nodule in scorer.score(
-            scan, [Point(lps=lps) for lps in clicks_on(scan, region, nodules, count, rng)]
-        ).nodules:
+        clicks = [Point(lps=lps) for lps in clicks_on(scan, region, nodules, count, rng)]
+        for nodule in scorer.score(scan, clicks, frame_hints=False).nodules:
             yield name, nodule.status
     for diameter, centre in zip(DIAMETERS_MM * 2, clicks_on(scan, regions["lung"], nodules, 10, rng), strict=True):
         mass = Mass(diameter, rng)
         for name, depth in (("mass, middle", 100), ("mass, rim", 0), ("mass, rim", 1), ("mass, rim", 3)):
             click = centre + mass.point_at_depth(depth)
             if scan.contains(click):
-                (nodule,) = scorer.score(with_mass(scan, mass, centre), [Point(lps=click)]).nodules
+                (nodule,) = scorer.score(with_mass(scan, mass, centre), [Point(lps=click)], frame_hints=False).nodules
                 yield name, nodule.verdict or nodule.status
 
 

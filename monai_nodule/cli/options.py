@@ -18,7 +18,7 @@ def add_bundles_and_device(parser: ArgumentParser) -> None:
 
 
 def add_model_and_output(parser: ArgumentParser) -> None:
-    parser.add_argument("--model", choices=MODELS, default="combined", help="default: combined")
+    parser.add_argument("--model", choices=MODELS, help="default: combined, or else the model in --bundles")
     parser.add_argument("--json", action="store_true", help="print the result as JSON, not as a table")
     parser.add_argument("--out", type=Path, metavar="DIR", help="write scores.json, scores.csv and outlines/ there")
     parser.add_argument("--overwrite", action="store_true", help="replace results that are already in DIR")

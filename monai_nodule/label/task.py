@@ -34,7 +34,7 @@ class NoduleTask(InferTask):  # type: ignore[misc]
         scan: Scan = request["image"]
         scan = replace(scan, thickness=max(scan.thickness, thickness_of(request)))
         try:
-            result = self.scorer.score(scan, points_of(request))
+            result = self.scorer.score(scan, points_of(request), frame_hints=bool(request.get("frame_hints", True)))
         except (torch.OutOfMemoryError, MemoryError):
             torch.cuda.empty_cache()
             raise HTTPException(

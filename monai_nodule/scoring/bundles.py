@@ -13,7 +13,9 @@ from monai_nodule.scoring.calibration import Calibration
 
 FORMAT_VERSION = 1
 PREFIX = "lung_nodule_"
+SCORING_MODELS = ("combined", "rgd", "mcn")
 
+_METADATA = Path("configs", "metadata.json")
 _PACKAGE = Path(__file__).parents[1]
 # The build copies the bundles into the package; a checkout keeps them beside it.
 SHIPPED = _PACKAGE / "bundles" if (_PACKAGE / "bundles").is_dir() else _PACKAGE.parent / "bundles"
@@ -31,7 +33,7 @@ class Bundle:
     @classmethod
     def read(cls, root: Path) -> Bundle:
         with reading(root):
-            metadata = read_json(root / "configs" / "metadata.json")
+            metadata = read_json(root / _METADATA)
             if metadata["format_version"] > FORMAT_VERSION:
                 raise InputError(f"The bundle {root} was written by a later monai-nodule. Upgrade to use it.")
             calibration = root / "models" / "calibration.json"
@@ -68,13 +70,22 @@ def find_bundle(model: str, folder: str | PathLike[str] | None = None, *, requir
     return Bundle.read(root or SHIPPED / f"{PREFIX}{model}")
 
 
+def default_model(folder: str | PathLike[str] | None) -> str:
+    """That of the bundle that `folder` is, or else the first of `SCORING_MODELS` that it holds."""
+    if folder is None:
+        return SCORING_MODELS[0]
+    if (Path(folder) / _METADATA).exists():
+        return Bundle.read(Path(folder)).model
+    return next((model for model in SCORING_MODELS if has_bundle(model, folder)), SCORING_MODELS[0])
+
+
 def has_bundle(model: str, folder: str | PathLike[str]) -> bool:
     return _locate(model, Path(folder)) is not None
 
 
 def _locate(model: str, folder: Path) -> Path | None:
     """`folder` may itself be a bundle, under any name; the others are then looked for beside it."""
-    if (folder / "configs" / "metadata.json").exists():
+    if (folder / _METADATA).exists():
         if Bundle.read(folder).model == model:
             return folder
         folder = folder.resolve().parent

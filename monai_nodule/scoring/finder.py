@@ -34,7 +34,7 @@ class Finder:
         try:
             return self._at_click(scan, click)
         except NotOutlinedError as error:
-            if error.status == "unreadable":
+            if error.status == "unreadable" or not mark.frame_hints:
                 raise
             raise NotOutlinedError(error.status, f"{error}{self._hint(scan, mark.point)}") from None
 

@@ -21,6 +21,7 @@ class Mark:
         image: the scan as the user named it.
         path: where that scan is.
         series: which of several DICOM series is meant.
+        frame_hints: whether to look for a nodule in the other frames if the point misses.
         problem: why the row that this came from can't be used.
     """
 
@@ -31,6 +32,7 @@ class Mark:
     patient_id: str | None = None
     point: Point | None = None
     mask: Path | None = None
+    frame_hints: bool = True
     problem: str | None = None
 
 

@@ -17,7 +17,7 @@ from monai_nodule.outline.traits import ATTRIBUTES
 from monai_nodule.points.point import Point
 from monai_nodule.scans.scan import Scan
 from monai_nodule.scoring.batching import map_batched
-from monai_nodule.scoring.bundles import find_bundle
+from monai_nodule.scoring.bundles import default_model, find_bundle
 from monai_nodule.scoring.combination import Combination, evidence_of
 from monai_nodule.scoring.mark import Mark, marks_from_points, with_scans
 from monai_nodule.scoring.models import PARTS, Models
@@ -34,7 +34,8 @@ class Scorer:
         result = Scorer().score(open_scan("ct/"), read_points("F.mrk.json"))
 
     Args:
-        model: "combined", "rgd" or "mcn"; or "outline", which measures without scoring.
+        model: "combined", "rgd" or "mcn"; or "outline", which measures without scoring. By default the
+            first of these that `bundles` holds.
         bundles: a folder with the model's bundle. Those that it depends on default to the shipped ones.
         device: "auto", "cpu" or "cuda".
         radiomics: whether to add pyradiomics' standard features of each outline.
@@ -43,13 +44,14 @@ class Scorer:
 
     def __init__(
         self,
-        model: str = "combined",
+        model: str | None = None,
         *,
         bundles: str | PathLike[str] | None = None,
         device: str = "auto",
         radiomics: bool = False,
         networks: Mapping[str, Network] | None = None,
     ) -> None:
+        model = model or default_model(bundles)
         if model not in PARTS:
             raise InputError(f"Unknown model {model!r}; expected one of {', '.join(PARTS)}.")
         self.device = resolve_device(device)
@@ -59,9 +61,16 @@ class Scorer:
         self._radiomics = standard_radiomics() if radiomics else None
         self.model = Model(model, bundle.metadata["version"], bundle.score_meaning)
 
-    def score(self, scan: Scan, points: Iterable[Point], *, on_progress: Callable[[], object] = lambda: None) -> Result:
-        """Scores points on an open scan."""
-        marks = marks_from_points(scan.source, points)
+    def score(
+        self,
+        scan: Scan,
+        points: Iterable[Point],
+        *,
+        frame_hints: bool = True,
+        on_progress: Callable[[], object] = lambda: None,
+    ) -> Result:
+        """Scores points on an open scan. A viewer, whose frame is beyond doubt, turns `frame_hints` off."""
+        marks = [replace(mark, frame_hints=frame_hints) for mark in marks_from_points(scan.source, points)]
         return Result(self.model, list(self._score_marks(((mark, scan) for mark in marks), "click", on_progress)))
 
     def score_cohort(

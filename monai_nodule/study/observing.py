@@ -41,7 +41,13 @@ def observe(
                 yield index, start, _observation(models, scan, mark, "mask", truth)
             else:
                 click = Point(lps=rng.choice(truth[1]) + rng.uniform(-0.5, 0.5, 3))
-                yield index, start, _observation(models, scan, replace(mark, point=click, mask=None), "click", truth)
+                yield (
+                    index,
+                    start,
+                    _observation(
+                        models, scan, replace(mark, point=click, mask=None, frame_hints=False), "click", truth
+                    ),
+                )
 
 
 def _observation(

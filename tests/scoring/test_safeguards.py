@@ -49,5 +49,6 @@ def test_a_bundle_without_calibration_gives_no_verdict_either_way(bundle, phanto
 
 
 def test_the_shipped_model_never_stands_in_for_the_users(bundle):
+    assert Scorer(bundles=bundle.parent).model.name == "mcn"
     with pytest.raises(InputError, match="holds no lung_nodule_rgd; it holds lung_nodule_mcn"):
         Scorer("rgd", bundles=bundle.parent)

@@ -37,6 +37,7 @@ def outline_voxels(user):
             image.GetDimensions(), order="F"
         )
         affine = slicer.util.arrayFromVTKMatrix(matrix)
+        values = values == node.GetSegmentation().GetSegment(segment_id).GetLabelValue()
         found.append(((np.argwhere(values) + image.GetExtent()[::2]) @ affine[:3, :3].T + affine[:3, 3]) * [-1, -1, 1])
     return found
 
@@ -48,7 +49,7 @@ def visible_labels():
 
 
 def test_three_clicks_give_the_command_lines_scores_and_the_radiologists_outlines(user, data, lidc, scorer):
-    user.load(data / "scans" / "LIDC-IDRI-0003" / "000001.dcm")
+    user.load(data / "scans" / "LIDC-IDRI-0003")
     points = read_points(data / "points" / "slicer-lps.mrk.json")
     for point in points:
         user.click(point.position)

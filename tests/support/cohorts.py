@@ -11,7 +11,7 @@ def write_cohort(folder, patients=12):
     rng, lines = np.random.default_rng(0), ["name,patient_id,image,mask,l,p,s,ratings"]
     positions = positions_of(np.eye(4), (50, 50, 50))
     for number in range(patients):
-        diameter = rng.uniform(14, 20) if number % 2 else rng.uniform(5, 7)
+        diameter = rng.uniform(20, 26) if number % 2 else rng.uniform(5, 7)
         hu = ball(positions, 25, diameter)
         noise = rng.normal(0, 20, hu.shape).astype(np.int16)
         (folder / f"{number}.nii").write_bytes(nifti_bytes(hu + noise, np.eye(4)))

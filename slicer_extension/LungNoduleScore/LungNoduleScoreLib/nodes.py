@@ -49,6 +49,7 @@ class Nodes:
             display = points.GetDisplayNode()
             display.SetPointLabelsVisibility(False)
             display.SetGlyphType(display.Cross2D)
+            display.SetGlyphScale(1.5)
             display.SetSelectedColor(1, 1, 1)
         return self.points
 
@@ -100,7 +101,7 @@ class Nodes:
             badges = self._create(_BADGES[verdict], _POINT_LIST, verdict or "unscored", hidden=True)
             badges.SetLocked(True)
             badges.GetDisplayNode().SetSelectedColor(*COLOURS[verdict])
-            badges.GetDisplayNode().SetGlyphScale(1.5)
+            badges.GetDisplayNode().SetGlyphScale(1.0)
         with slicer.util.NodeModify(badges):
             badges.RemoveAllControlPoints()
             for row in rows:

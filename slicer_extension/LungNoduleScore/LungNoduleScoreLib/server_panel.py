@@ -45,7 +45,7 @@ class ServerPanel:
         connection, installed = self._connection, self._connection.installation.ready
         self.state.text = connection.state
         self.progress.visible = connection.busy
-        self.downloads.visible = not installed and not connection.client
+        self.downloads.visible = not installed
         self.start.text = "Start on this computer" if installed else "Set up"
         self.start.enabled = not connection.busy
         self.connect.enabled = bool(self.address.text.strip()) and not connection.busy

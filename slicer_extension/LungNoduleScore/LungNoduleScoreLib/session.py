@@ -18,7 +18,8 @@ class Session:
 
     def score(self, positions: list[list[float]]) -> list[dict[str, Any]]:
         """A nodule for each LPS position. Names stay here: they may say who the patient is."""
-        params = {"points": [{"lps": lps} for lps in positions], "slice_thickness_mm": self.snapshot.thickness}
+        points = [{"lps": lps} for lps in positions]
+        params = {"points": points, "slice_thickness_mm": self.snapshot.thickness, "frame_hints": False}
         result = self._try_session(params)
         if result is None:
             self._id = self.client.start_session(self.snapshot.nrrd())

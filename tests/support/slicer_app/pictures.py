@@ -16,7 +16,7 @@ from monai_nodule.scans.phantom import DEMO_NODULES, chest_phantom
 from support.server import serving
 from support.slicer_app import application
 
-SIDE = 330
+SIDE = 360
 
 
 def render_view(name, path, field_mm=150):
@@ -78,6 +78,8 @@ def main(target, folder):
         for lps in (*(nodule.lps for nodule in DEMO_NODULES), (-70, -30, 35)):
             user.click(lps)
         user.wait()
+    user.window.layout().activate()
+    user.wait()
     picture = QtGui.QImage(600 + SIDE, 2 * SIDE, QtGui.QImage.Format_RGB32)
     with QtGui.QPainter(picture) as painter:
         painter.drawPixmap(0, 0, user.window.grab())

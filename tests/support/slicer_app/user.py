@@ -2,9 +2,15 @@
 
 import time
 
+import pydicom
 import qt
 import slicer
+import vtk
 from LungNoduleScore import LungNoduleScoreWidget
+
+
+def _height(file):
+    return float(pydicom.dcmread(file, stop_before_pixels=True).ImagePositionPatient[2])
 
 
 class User:
@@ -21,7 +27,11 @@ class User:
         self.wait()
 
     def load(self, path, name="CT"):
-        volume = slicer.modules.volumes.logic().AddArchetypeVolume(str(path), name, 0)
+        """A file, or a folder of axial slices, which Slicer's DICOM module would sort as here."""
+        files = vtk.vtkStringArray()
+        for file in sorted(path.glob("*.dcm"), key=_height) or [path]:
+            files.InsertNextValue(str(file))
+        volume = slicer.modules.volumes.logic().AddArchetypeVolume(files.GetValue(0), name, 0, files)
         self.panel.selector.setCurrentNode(volume)
         return volume
 
