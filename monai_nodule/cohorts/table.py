@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from os import PathLike
 from pathlib import Path
 
@@ -51,7 +52,7 @@ def _mark(record: Record, name: str, folder: Path) -> Mark:
         image=image,
         path=_resolve(image, folder),
         series=record.text("series") or None,
-        patient_id=record.text("patient_id", "patientid") or None,
+        patient_id=unicodedata.normalize("NFC", record.text("patient_id", "patientid")) or None,
         point=point,
         mask=_resolve(mask, folder) if mask else None,
         problem=problem,

@@ -15,6 +15,7 @@ from monai_nodule.points.point import Frame, Point
 logger = logging.getLogger(__name__)
 
 FRAMES: dict[str, Frame] = {"LPS": "lps", "RAS": "ras"}
+_UNPLACED = ("undefined", "preview", "missing")
 _MM_PER_UNIT = {"mm": 1.0, "um": 0.001, "µm": 0.001, "cm": 10.0, "m": 1000.0}
 
 
@@ -39,11 +40,13 @@ def points_from_markups(document: dict[str, Any], path: Path) -> Iterator[Point]
 def _marks(markup: dict[str, Any], path: Path) -> Iterator[tuple[str, Any]]:
     placed = []
     for point in markup.get("controlPoints", []):
-        name = str(point.get("label", ""))
-        if point.get("positionStatus", "defined") == "defined":
+        name, status = str(point.get("label") or ""), point.get("positionStatus", "defined")
+        if status == "defined":
             placed.append((name, point["position"]))
-        else:
+        elif status in _UNPLACED:
             note_unplaced(name, path)
+        else:
+            raise InputError(f"{path} gives the positionStatus of {name!r} as {status!r}; expected 'defined'.")
     kind = markup.get("type", "Fiducial")
     name = str(markup.get("name") or (placed[0][0] if placed else ""))
     if kind == "Fiducial":

@@ -66,7 +66,7 @@ class Record:
 
 
 def parse_number(text: str, where: str) -> float:
-    """A decimal comma is as good as a point: no coordinate or rating is large enough to group its thousands."""
+    """A decimal comma is as good as a point. A number with both is refused."""
     text = text.strip().replace("\N{MINUS SIGN}", "-")
     if not _NUMBER.fullmatch(text):
         raise InputError(f"{where}: expected a number, and got {text!r:.40}.")

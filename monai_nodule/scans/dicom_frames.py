@@ -11,7 +11,6 @@ import pydicom
 from pydicom.errors import InvalidDicomError
 from pydicom.tag import Tag
 
-from monai_nodule.arrays import Array
 from monai_nodule.errors import reading
 from monai_nodule.scans.stamp import Stamp
 
@@ -97,11 +96,3 @@ def _frame(stamp: Stamp, index: int, header: pydicom.Dataset, sources: list[pydi
     layout = Layout(orientation, spacing, int(header.Rows), int(header.Columns))
     rescale = float(find("RescaleSlope", 1)), float(find("RescaleIntercept", 0)), str(find("RescaleType", "HU"))
     return Frame(stamp, index, header, position, layout, float(find("SliceThickness", 0)), *rescale)
-
-
-def read_pixels(stamp: Stamp) -> Array:
-    """A file's stored values, `(frames, rows, columns)`."""
-    with reading(stamp.path):
-        stamp.check()
-        pixels = pydicom.dcmread(stamp.path).pixel_array
-        return pixels.reshape(-1, *pixels.shape[-2:])

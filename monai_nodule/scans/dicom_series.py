@@ -10,7 +10,8 @@ import numpy as np
 from monai_nodule.arrays import Array, Floats
 from monai_nodule.errors import InputError
 from monai_nodule.scans.dicom_folder import find_series
-from monai_nodule.scans.dicom_frames import Frame, read_pixels
+from monai_nodule.scans.dicom_frames import Frame
+from monai_nodule.scans.dicom_pixels import read_pixels
 from monai_nodule.scans.geometry import Geometry
 from monai_nodule.scans.limits import check_shape
 from monai_nodule.scans.scan import Block, Scan

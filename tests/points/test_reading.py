@@ -125,6 +125,11 @@ def test_other_spellings_of_one_point(tmp_path, name, text):
         ("a.fcsv", f"{FCSV_COLUMNS}a,1,2,3\n", "states no frame"),
         ("a.mrk.json", '{"markups": [{"controlPoints": []}]}', "expected LPS or RAS"),
         ("a.mrk.json", '{"markups": [{"type": "Angle", "coordinateSystem": "LPS"}]}', "type 'Angle'"),
+        (
+            "a.mrk.json",
+            '{"markups": [{"coordinateSystem": "LPS", "controlPoints": [{"positionStatus": "Defined"}]}]}',
+            "positionStatus",
+        ),
     ],
 )
 def test_what_is_ambiguous_is_refused_with_its_cause(tmp_path, name, text, cause):

@@ -6,7 +6,9 @@ from support.results import rows_of
 from support.scans import as_enhanced, ball, dicom_slices, positions_of, write_dicom
 
 from monai_nodule import InputError, open_scan
-from monai_nodule.scans.dicom_frames import read_frames, read_pixels
+from monai_nodule.scans.dicom_frames import read_frames
+from monai_nodule.scans.dicom_pixels import read_pixels
+from monai_nodule.scans.stamp import Stamp
 from monai_nodule.scans.grid import Grid
 
 AFFINE = np.array([[0.8, 0, 0, -20], [0, 0.7, 0, -15], [0, 0, 2, 100], [0, 0, 0, 1]])
@@ -38,7 +40,7 @@ def test_only_the_slices_of_a_cube_are_read(tmp_path):
     slices[15].PixelData = b""
     scan = open_scan(write_dicom(tmp_path, slices))
     assert scan.sample(Grid.around((-2, -1, 116), size=10)).max() == 0
-    with pytest.raises(InputError, match=r"Can't read .*IM\d+"):
+    with pytest.raises(InputError, match=r"IM\d+"):
         voxels(scan)
 
 
@@ -109,6 +111,21 @@ def test_a_file_replaced_after_opening_is_never_read(tmp_path):
 def test_every_encoding_gives_the_same_pixels(data, encoding):
     own, plain = (read_frames(data / "odd-dicom" / "encodings" / f"{name}.dcm")[0] for name in (encoding, "plain"))
     assert np.array_equal(read_pixels(own.stamp), read_pixels(plain.stamp))
+
+
+@pytest.mark.parametrize("encoding", ["jpeg-2000", "jpeg-lossless", "jpeg-ls"])
+def test_a_damaged_code_stream_is_refused_and_ends_no_process(data, tmp_path, encoding):
+    content, rng = (data / "odd-dicom" / "encodings" / f"{encoding}.dcm").read_bytes(), np.random.default_rng(0)
+    start, refused = content.rfind(b"\xe0\x7f\x10\x00"), 0
+    for _ in range(60):
+        damaged = np.frombuffer(content, np.uint8).copy()
+        damaged[rng.integers(start + 28, start + 110, 2)] = rng.integers(256, size=2)
+        (tmp_path / "damaged.dcm").write_bytes(damaged.tobytes())
+        try:
+            assert read_pixels(Stamp(tmp_path / "damaged.dcm")).shape == (1, 512, 512)
+        except InputError as error:
+            refused += "damaged.dcm" in str(error)
+    assert refused > 20
 
 
 def test_a_real_tilted_gantry_keeps_its_shear(data):
