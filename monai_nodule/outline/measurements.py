@@ -20,6 +20,7 @@ class Measurements:
     short_axis_mm: float
     volume_mm3: float
     mean_hu: float
+    peak_hu: float
 
     @property
     def mean_diameter_mm(self) -> float:
@@ -35,6 +36,7 @@ def measure(hu: Floats, shares: Floats, spacing: float) -> Measurements:
         short_axis_mm=float(widths[longest - len(widths) // 2]) * spacing,
         volume_mm3=float(shares.sum()) * spacing**3,
         mean_hu=float(np.average(hu[inside], weights=shares[inside])),
+        peak_hu=float(hu[inside].max()),
     )
 
 

@@ -14,6 +14,7 @@ SOLID_LIMIT_MM = 8.0
 SUBSOLID_LIMIT_MM = 6.0
 # Subsolid is a texture under 3.5. Predictions lean to the commonest value, 5, so the safeguard reaches further.
 SUBSOLID_BELOW = 4.0
+CALCIUM_HU = 200
 
 _TOLERANCE = 1.01
 _ADULT_YEARS = 18
@@ -70,9 +71,11 @@ def scan_warnings(scan: Scan, outline: Outline) -> list[str]:
 def too_large_to_reassure(outline: Outline) -> str | None:
     """Guidelines follow such a nodule up whatever it looks like."""
     diameter = round(outline.measurements.mean_diameter_mm, 1)
+    # Calcium lifts the safeguard, so the network's word for it isn't enough.
+    calcified = outline.traits["calcification"] >= 0.5 and outline.measurements.peak_hu >= CALCIUM_HU
     if outline.traits["texture"] < SUBSOLID_BELOW and diameter >= SUBSOLID_LIMIT_MM:
         kind, limit = "may be subsolid", SUBSOLID_LIMIT_MM
-    elif outline.traits["calcification"] < 0.5 and diameter >= SOLID_LIMIT_MM:
+    elif not calcified and diameter >= SOLID_LIMIT_MM:
         kind, limit = "is not calcified", SOLID_LIMIT_MM
     else:
         return None

@@ -16,6 +16,7 @@ from monai_nodule.study.rules import RULES, labels_of
 _TITLES = {SIZE_ALONE: "Size alone", "mcn": "3D-MCN", "rgd": "RGD", "combined": "Combined"}
 _SIZE_BANDS = {"under 6 mm": (0, 6), "6 to 8 mm": (6, 8), "8 to 15 mm": (8, 15), "15 mm or more": (15, np.inf)}
 _SUBSOLID_TEXTURE = 3.5
+_DIAMETER = "diameter_mm"
 _ALIKE = 0.05
 
 
@@ -64,6 +65,9 @@ class Summary:
 
     def _aucs(self, start: str) -> Iterator[Sequence[str]]:
         yield self._heading()
+        if start == "mask" and all(case.record.text(_DIAMETER) for case in self.seen.cases):
+            diameters = np.array([case.record.number(_DIAMETER) for case in self.seen.cases])
+            yield "The cohort's own diameter alone", *(self._auc(labels, diameters) for labels in self.rules.values())
         for model in [SIZE_ALONE, *self.models]:
             scores = self._fitted(model, start)[0]
             yield _TITLES[model], *(self._auc(labels, scores) for labels in self.rules.values())

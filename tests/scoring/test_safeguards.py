@@ -11,21 +11,21 @@ from monai_nodule.scoring.safeguards import too_large_to_reassure
 
 
 @pytest.mark.parametrize(
-    ("diameter", "texture", "calcification", "guarded"),
+    ("diameter", "texture", "calcification", "peak", "guarded"),
     [
-        (7.9, 5, 0, False),
-        (8, 5, 0, True),
-        (20, 5, 0.9, False),
-        (5.9, 2, 0, False),
-        (6, 2, 0, True),
-        (6, 3.4, 0.9, True),
+        (7.9, 5, 0, 50, False),
+        (8, 5, 0, 50, True),
+        (20, 5, 0.9, 600, False),
+        (20, 5, 0.9, 150, True),
+        (20, 5, 0.4, 600, True),
+        (5.9, 2, 0, 0, False),
+        (6, 2, 0, 0, True),
+        (6, 3.4, 0.9, 600, True),
     ],
 )
-def test_the_sizes_from_which_a_low_score_does_not_reassure(diameter, texture, calcification, guarded):
-    outline = SimpleNamespace(
-        measurements=SimpleNamespace(mean_diameter_mm=diameter),
-        traits={"texture": texture, "calcification": calcification},
-    )
+def test_the_sizes_from_which_a_low_score_does_not_reassure(diameter, texture, calcification, peak, guarded):
+    size = SimpleNamespace(mean_diameter_mm=diameter, peak_hu=peak)
+    outline = SimpleNamespace(measurements=size, traits={"texture": texture, "calcification": calcification})
     assert bool(too_large_to_reassure(outline)) == guarded
 
 

@@ -9,6 +9,7 @@ from monai_nodule import Point, Scan, Scorer, open_scan, read_cohort, read_point
 from monai_nodule.outline.masses import Mass
 from monai_nodule.scans.itk_formats import write_with_itk
 from monai_nodule.scans.phantom import DrawnNodule, phantom_scan
+from monai_nodule.scoring.runtime import resolve_device
 
 NODULE = Point("0003-3", lps=(23.72, -47.65, -172.51))
 
@@ -63,9 +64,8 @@ def test_one_scan_scores_the_same_from_every_format(scorer, lidc, tmp_path, endi
 
 def test_the_torch_networks_and_their_exports_agree(scorer, chest):
     points = [SMALL, Point(lps=(0, 0, 0)), LARGE, Point(lps=(900, 0, 0)), CALCIFIED]
-    assert_same_numbers(
-        Scorer(device="torch-cpu").score(chest, points).to_dict(), scorer.score(chest, points).to_dict()
-    )
+    device = "cuda" if resolve_device("auto") == "cuda" else "torch-cpu"
+    assert_same_numbers(Scorer(device=device).score(chest, points).to_dict(), scorer.score(chest, points).to_dict())
 
 
 @pytest.mark.parametrize("model", ["rgd", "mcn"])

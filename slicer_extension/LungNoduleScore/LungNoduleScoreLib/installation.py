@@ -13,8 +13,8 @@ from pathlib import Path
 
 DOWNLOADS = (
     "Set up downloads the installer uv, Python 3.11, PyTorch, MONAI and their libraries from PyPI, GitHub and "
-    "pytorch.org: about 1 GB, or 4 GB with an NVIDIA GPU. They go into a folder of their own, not into Slicer. "
-    "Nothing is sent from this computer."
+    "pytorch.org: about 3 GB on disk, or more with an NVIDIA GPU, in a folder of their own and not in Slicer. "
+    "No scan leaves this computer."
 )
 
 _HERE = Path(__file__).resolve().parent
@@ -22,7 +22,7 @@ _HERE = Path(__file__).resolve().parent
 _SOURCE = _HERE / "package" if (_HERE / "package").is_dir() else _HERE.parents[2]
 _SOURCE_PARTS = ("monai_nodule", "bundles", "pyproject.toml", "setup.py", "README.md", "LICENSE")
 # MONAI Label asks for these, and the server never loads them. The first needs a compiler on some systems.
-_LEFT_OUT = ("numpymaxflow", "torchvision", "mlflow", "tensorboard", "itk", "openslide-python", "openslide-bin", "lmdb")
+_LEFT_OUT = ("numpymaxflow", "torchvision", "mlflow", "tensorboard", "openslide-python", "openslide-bin", "lmdb")
 _OWN_INDEX = ("UV_DEFAULT_INDEX", "UV_INDEX", "UV_FIND_LINKS")
 _WINDOWS = os.name == "nt"
 
