@@ -7,15 +7,16 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from monai_nodule.scoring.combination import Combination
+from monai_nodule.linear import LinearModel
+from monai_nodule.scoring.bundles import COMBINATION
 
 
 class CombinationNet(nn.Module):
-    """The bundle's `Combination`, with its numbers as buffers."""
+    """The bundle's `LinearModel`, with its numbers as buffers."""
 
     def __init__(self, bundle_root: str) -> None:
         super().__init__()
-        combination = Combination.read(Path(bundle_root))
+        combination = LinearModel.read(Path(bundle_root, COMBINATION))
         self.intercept = combination.intercept
         self.vectors: Tensor
         self.register_buffer("vectors", torch.tensor(combination.vectors(), dtype=torch.float32))

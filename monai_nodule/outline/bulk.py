@@ -9,7 +9,7 @@ from monai_nodule.arrays import Bools, Floats
 
 _SOLID_HU = -500
 _BULK_MM3 = 12_000  # a little under a ball of 30 mm
-_REACH_MM = 5
+_REACH_MM = 4.5
 _BURIED_SHARE = 0.9
 _SOFT_TISSUE_HU = -200
 
@@ -19,8 +19,8 @@ def touches_bulk(hu: Floats, spacing: float) -> bool:
     # Smoothing over 5 mm removes the vessels that would join everything to everything.
     solid = (ndimage.uniform_filter(np.minimum(hu, 100), round(5 / spacing)) > _SOLID_HU)[::2, ::2, ::2]
     pieces, _ = ndimage.label(ndimage.binary_fill_holes(solid))
-    middle, reach = len(pieces) // 2, round(_REACH_MM / spacing / 2)
-    near = pieces[(slice(middle - reach, middle + reach + 1),) * 3]
+    offsets = (np.indices(pieces.shape) * 2 - (len(hu) - 1) / 2) * spacing
+    near = pieces[np.linalg.norm(offsets, axis=0) <= _REACH_MM]
     return bool(np.isin(pieces, near[near > 0]).sum() * (2 * spacing) ** 3 >= _BULK_MM3)
 
 

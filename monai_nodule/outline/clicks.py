@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from monai_nodule.arrays import Array, Floats, Ints
+from monai_nodule.arrays import Array, Bools, Floats, Ints
 from monai_nodule.outline.masses import Mass
 from monai_nodule.outline.traits import trait_targets
 from monai_nodule.sampling import views
@@ -29,11 +29,14 @@ class Places:
     misses: dict[str, Ints]
 
 
+def free_of_nodules(example: Example) -> Bools:
+    """Where a click is a miss, and not at the cube's very edge."""
+    near_a_nodule = ndimage.maximum_filter(example.mask | example.others, 2 * round(_FAR_MM / example.spacing) + 1)
+    return ~near_a_nodule & np.pad(np.ones(np.subtract(example.hu.shape, 8), bool), 4)
+
+
 def find_places(example: Example) -> Places:
-    hu = np.minimum(example.hu, 100).astype(np.float32)
-    near, far = (2 * round(mm / example.spacing) + 1 for mm in (_NEAR_MM, _FAR_MM))
-    free = ~ndimage.maximum_filter(example.mask | example.others, far)
-    free &= np.pad(np.ones(np.subtract(hu.shape, 8), bool), 4)
+    hu, free = np.minimum(example.hu, 100).astype(np.float32), free_of_nodules(example)
     fine, broad = ndimage.uniform_filter(hu, 3), ndimage.uniform_filter(hu, 11)
     contrast = fine - broad
     kinds = {
@@ -45,7 +48,11 @@ def find_places(example: Example) -> Places:
     }
     rng = np.random.default_rng(0)
     misses = {kind: np.argwhere(where & free) for kind, where in kinds.items()}
-    beside = ndimage.binary_dilation(example.mask, iterations=near // 2) & ~example.mask & ~example.others
+    beside = (
+        ndimage.binary_dilation(example.mask, iterations=round(_NEAR_MM / example.spacing))
+        & ~example.mask
+        & ~example.others
+    )
     return Places(
         inside=np.argwhere(example.mask),
         beside=np.argwhere(beside),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +10,9 @@ from numpy.typing import ArrayLike
 from scipy import ndimage
 
 from monai_nodule.arrays import Floats, Network, Vector, sigmoid
+from monai_nodule.linear import LinearModel
 from monai_nodule.outline.bulk import is_buried, touches_bulk
+from monai_nodule.outline.gate import NETWORK_ALONE, signs
 from monai_nodule.outline.measurements import centroid
 from monai_nodule.outline.outline import NotOutlinedError, Outline
 from monai_nodule.outline.traits import traits_from_logits
@@ -21,7 +23,6 @@ from monai_nodule.scans.scan import Scan
 _MOST_LOOKS = 4
 _REACH_MM = 3.0  # how far outside its outline a click still means a nodule,
 _REACH_SHARE = 0.1  # plus this share of the nodule's width: large nodules have vaguer edges
-_PRESENT = 0.0  # the logit above which there is a nodule
 _NO_NODULE = (
     "No nodule could be outlined at this point. That excludes nothing. "
     "Click in the middle of the nodule, or supply a mask."
@@ -40,6 +41,19 @@ class _Look:
     presence: float
     traits: Floats
 
+    def mean_with(self, other: _Look) -> _Look:
+        return _Look(
+            (self.logits + other.logits) / 2, (self.presence + other.presence) / 2, (self.traits + other.traits) / 2
+        )
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """An outline at a click that has yet to pass the gate."""
+
+    outline: Outline
+    signs: dict[str, float]
+
 
 @dataclass(frozen=True)
 class Outliner:
@@ -48,33 +62,42 @@ class Outliner:
     network: Network
     size: int
     spacing: float
+    gate: LinearModel = NETWORK_ALONE
 
     def at_click(self, scan: Scan, click: Vector) -> Outline:
-        """Outlines, re-centres and outlines again until the cube stays put, and only then judges.
+        found = self.candidate(scan, click)
+        if found is None or self.gate(self.gate.row(found.signs))[0].item() < 0:
+            if touches_bulk(scan.sample(self._grid(click)), self.spacing):
+                raise NotOutlinedError("too_large", _TOO_LARGE)
+            raise NotOutlinedError("no_nodule", _NO_NODULE)
+        if _fills_cube(found.outline.shares) or is_buried(found.outline.hu, found.outline.shares >= 0.5):
+            raise NotOutlinedError("too_large", _TOO_LARGE)
+        return found.outline
+
+    def candidate(self, scan: Scan, click: Vector) -> Candidate | None:
+        """Outlines, re-centres and outlines again until the cube stays put; None if no outline reaches the click.
 
         A click at the rim of a large nodule doesn't see all of it, and every click in one nodule ends in
         the same cube or its neighbour.
         """
         grid, seen = self._grid(click), set()
-        hu = at_click = scan.sample(grid)
         while True:
+            hu = scan.sample(grid)
             look = self._look(hu)
             seen.add(grid)
             shares = _piece_at(look.logits, grid, click)
             following = grid if shares is None else self._grid(grid.lps_from_voxel(centroid(shares)))
             if following in seen or len(seen) == _MOST_LOOKS:
                 break
-            grid, hu = following, scan.sample(following)
+            grid = following
 
-        look = self._with_mirror_image(look, hu)
-        shares = _piece_at(look.logits, grid, click)
-        if shares is None or look.presence < _PRESENT or not _reaches(shares, grid, click):
-            if touches_bulk(at_click, self.spacing):
-                raise NotOutlinedError("too_large", _TOO_LARGE)
-            raise NotOutlinedError("no_nodule", _NO_NODULE)
-        if _fills_cube(shares) or is_buried(hu, shares >= 0.5):
-            raise NotOutlinedError("too_large", _TOO_LARGE)
-        return Outline(grid, hu, shares, traits_from_logits(look.traits), "click")
+        other = self._look_in_mirror(hu)
+        both = look.mean_with(other)
+        shares = _piece_at(both.logits, grid, click)
+        if shares is None or not _reaches(shares, grid, click):
+            return None
+        outline = Outline(grid, hu, shares, traits_from_logits(both.traits), "click")
+        return Candidate(outline, signs(hu, shares, both.presence, (look.logits, other.logits), self.spacing))
 
     def of_mask(self, scan: Scan, path: Path, near: Vector | None) -> Outline:
         """The user's own outline; the network adds only the traits."""
@@ -99,7 +122,9 @@ class Outliner:
         hu, shares = scan.sample(grid), mask.sample(grid, floor=0)
         if shares.max() < 0.5:
             raise NotOutlinedError("unreadable", f"The mask {path} is too small to show at {self.spacing:g} mm.")
-        return Outline(grid, hu, shares, traits_from_logits(self._with_mirror_image(self._look(hu), hu).traits), "mask")
+        return Outline(
+            grid, hu, shares, traits_from_logits(self._look(hu).mean_with(self._look_in_mirror(hu)).traits), "mask"
+        )
 
     def _grid(self, centre: ArrayLike) -> Grid:
         return Grid.around(centre, size=self.size, spacing=self.spacing)
@@ -108,14 +133,10 @@ class Outliner:
         logits, presence, traits = self.network(hu[None, None])
         return _Look(logits[0, 0], float(presence[0, 0]), traits[0])
 
-    def _with_mirror_image(self, look: _Look, hu: Floats) -> _Look:
-        """The mean with the answer for the mirrored cube, which cancels much of the network's own noise."""
-        other = self._look(np.flip(hu))
-        return _Look(
-            (look.logits + np.flip(other.logits)) / 2,
-            (look.presence + other.presence) / 2,
-            (look.traits + other.traits) / 2,
-        )
+    def _look_in_mirror(self, hu: Floats) -> _Look:
+        """The answer for the mirrored cube, mirrored back. The mean of the two has less of the network's noise."""
+        look = self._look(np.flip(hu))
+        return replace(look, logits=np.flip(look.logits))
 
 
 def _piece_at(logits: Floats, grid: Grid, click: Vector) -> Floats | None:

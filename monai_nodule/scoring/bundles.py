@@ -14,6 +14,8 @@ from monai_nodule.scoring.calibration import Calibration
 FORMAT_VERSION = 1
 PREFIX = "lung_nodule_"
 SCORING_MODELS = ("combined", "rgd", "mcn")
+GATE = Path("models", "gate.json")
+COMBINATION = Path("models", "combination.json")
 
 _METADATA = Path("configs", "metadata.json")
 _PACKAGE = Path(__file__).parents[1]

@@ -7,11 +7,13 @@ from os import PathLike
 
 from monai_nodule.arrays import Network
 from monai_nodule.errors import InputError
+from monai_nodule.linear import LinearModel
 from monai_nodule.mcn.patches import McnPatches
+from monai_nodule.outline.gate import NETWORK_ALONE
 from monai_nodule.outline.outline import Outline
 from monai_nodule.outline.outliner import Outliner
 from monai_nodule.rgd.patches import RgdInputs
-from monai_nodule.scoring.bundles import Bundle, find_bundle
+from monai_nodule.scoring.bundles import GATE, Bundle, find_bundle
 from monai_nodule.scoring.finder import Finder
 from monai_nodule.scoring.runtime import load_network
 
@@ -38,7 +40,10 @@ class Models:
         for part in self.parts.values():
             if part.settings["spacing"] != outline.settings["spacing"]:
                 raise InputError(f"{part.root} was trained at another voxel spacing than {outline.root}.")
-        self.finder = Finder(Outliner(network(outline), outline.settings["cube_size"], outline.settings["spacing"]))
+        gate = LinearModel.read(outline.root / GATE) if (outline.root / GATE).exists() else NETWORK_ALONE
+        self.finder = Finder(
+            Outliner(network(outline), outline.settings["cube_size"], outline.settings["spacing"], gate)
+        )
         self._raters = {name: _RATERS[name](part, network(part)) for name, part in self.parts.items()}
 
     def logits(self, outline: Outline) -> dict[str, float]:

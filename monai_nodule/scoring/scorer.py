@@ -11,14 +11,15 @@ import numpy as np
 
 from monai_nodule.arrays import Network, Vector, vector
 from monai_nodule.errors import InputError
+from monai_nodule.linear import LinearModel
+from monai_nodule.outline.descriptors import describe
 from monai_nodule.outline.outline import NotOutlinedError, Outline, Source
 from monai_nodule.outline.pyradiomics import standard_radiomics
 from monai_nodule.outline.traits import ATTRIBUTES
 from monai_nodule.points.point import Point
 from monai_nodule.scans.scan import Scan
 from monai_nodule.scoring.batching import map_batched
-from monai_nodule.scoring.bundles import default_model, find_bundle
-from monai_nodule.scoring.combination import Combination, evidence_of
+from monai_nodule.scoring.bundles import COMBINATION, default_model, find_bundle
 from monai_nodule.scoring.mark import Mark, marks_from_points, with_scans
 from monai_nodule.scoring.models import PARTS, Models
 from monai_nodule.scoring.result import Mask, Model, Nodule, Result
@@ -57,7 +58,8 @@ class Scorer:
         self.device = resolve_device(device)
         self._bundle = bundle = find_bundle(model, bundles, required=True)
         self._models = Models(PARTS[model], bundles, self.device, networks)
-        self._join = ((networks or {}).get(model) or Combination.read(bundle.root)) if model == "combined" else None
+        self._combination = LinearModel.read(bundle.root / COMBINATION) if model == "combined" else None
+        self._join = (networks or {}).get("combined")
         self._radiomics = standard_radiomics() if radiomics else None
         self.model = Model(model, bundle.metadata["version"], bundle.score_meaning)
 
@@ -111,9 +113,9 @@ class Scorer:
         """The model's score, and each part's own."""
         logits = self._models.logits(outline)
         scores = {name: self._models.parts[name].probability(logit) for name, logit in logits.items()}
-        if not self._join:
+        if not self._combination:
             return scores[self.model.name], scores
-        (joined,) = self._join(evidence_of(outline, logits)[None])
+        (joined,) = (self._join or self._combination)(self._combination.row(logits | describe(outline)))
         return self._bundle.probability(float(joined[0, 0])), scores
 
     def _judged(self, nodule: Nodule, scan: Scan, outline: Outline) -> Nodule:

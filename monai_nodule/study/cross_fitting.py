@@ -7,12 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from monai_nodule.arrays import Array, Bools, Floats
+from monai_nodule.linear import LinearModel
+from monai_nodule.outline.descriptors import DESCRIPTORS
 from monai_nodule.scoring.calibration import Calibration
-from monai_nodule.scoring.combination import EVIDENCE, Combination
-from monai_nodule.study.fitting import fit_calibration, fit_combination
+from monai_nodule.study.fitting import fit_calibration, fit_linear
 from monai_nodule.study.observations import Observations
 from monai_nodule.study.rules import labels_of
 
+EVIDENCE = ("rgd", "mcn", *DESCRIPTORS)
+_COMBINATION_C = 0.1
 UNSCORED = 0.5
 SIZE_ALONE = "log_long_axis"
 
@@ -23,7 +26,7 @@ class Fit:
 
     model: str
     calibration: Calibration
-    combination: Combination | None
+    combination: LinearModel | None
 
     def logits(self, seen: Observations, start: str) -> Floats:
         return _logits(seen, self.model, self.combination, start)
@@ -33,7 +36,9 @@ def fit(seen: Observations, model: str, rows: Bools | None = None) -> Fit:
     """Fits on the clicks of `rows`, or of all cases."""
     left_out = np.zeros(len(seen.cases), bool) if rows is None else ~rows
     labels = np.where(left_out, np.nan, labels_of(seen.cases))
-    combination = fit_combination(_evidence(seen, "click"), labels) if model == "combined" else None
+    combination = (
+        fit_linear(EVIDENCE, _evidence(seen, "click"), labels, c=_COMBINATION_C) if model == "combined" else None
+    )
     return Fit(model, fit_calibration(_logits(seen, model, combination, "click"), labels), combination)
 
 
@@ -53,5 +58,5 @@ def _evidence(seen: Observations, start: str) -> Floats:
     return np.stack([seen.column(name, start) for name in EVIDENCE], axis=1)
 
 
-def _logits(seen: Observations, model: str, combination: Combination | None, start: str) -> Floats:
+def _logits(seen: Observations, model: str, combination: LinearModel | None, start: str) -> Floats:
     return combination(_evidence(seen, start))[0][:, 0] if combination else seen.column(model, start)

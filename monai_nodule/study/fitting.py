@@ -1,19 +1,19 @@
-"""Fits the calibration, its thresholds and the combination to out-of-fold scores."""
+"""Fits calibrations and linear models to out-of-fold scores."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from monai_nodule.arrays import Floats
+from monai_nodule.linear import LinearModel
 from monai_nodule.scoring.calibration import Calibration
-from monai_nodule.scoring.combination import EVIDENCE, Combination
 
 LOW_TAKES_OF_MALIGNANT = 0.05
 SUSPICIOUS_TAKES_OF_BENIGN = 0.10
-_COMBINATION_C = 0.1
 
 
 def fit_calibration(logits: Floats, labels: Floats) -> Calibration:
@@ -29,13 +29,13 @@ def fit_calibration(logits: Floats, labels: Floats) -> Calibration:
     return replace(scaling, low_below=min(low, high), suspicious_from=high)
 
 
-def fit_combination(evidence: Floats, targets: Floats) -> Combination:
-    """`evidence` is `(N, len(EVIDENCE))`; targets run from 0 to 1. Rows with a NaN are left out."""
-    known = ~np.isnan(targets) & ~np.isnan(evidence).any(axis=1)
-    evidence = evidence[known]
-    weights, intercept = _logistic(evidence, targets[known], c=_COMBINATION_C)
-    parts = (weights, evidence.min(axis=0), evidence.max(axis=0))
-    return Combination(intercept, *(dict(zip(EVIDENCE, part.tolist(), strict=True)) for part in parts))
+def fit_linear(names: Sequence[str], values: Floats, targets: Floats, *, c: float) -> LinearModel:
+    """`values` is `(N, len(names))`; targets run from 0 to 1. Rows with a NaN are left out."""
+    known = ~np.isnan(targets) & ~np.isnan(values).any(axis=1)
+    values = values[known]
+    weights, intercept = _logistic(values, targets[known], c=c)
+    parts = (weights, values.min(axis=0), values.max(axis=0))
+    return LinearModel(intercept, *(dict(zip(names, part.tolist(), strict=True)) for part in parts))
 
 
 def _logistic(values: Floats, targets: Floats, *, c: float) -> tuple[Floats, float]:

@@ -16,11 +16,11 @@ from monai_nodule.cohorts.folds import assign_folds
 from monai_nodule.cohorts.labels import Case, read_cases
 from monai_nodule.errors import InputError
 from monai_nodule.files import read_json, write_bytes, write_json
-from monai_nodule.scoring import combination
-from monai_nodule.scoring.bundles import PREFIX, SHIPPED
+from monai_nodule.scoring.bundles import COMBINATION, PREFIX, SHIPPED
 from monai_nodule.scoring.models import PARTS, Models
 from monai_nodule.scoring.runtime import resolve_device
 from monai_nodule.study.cross_fitting import fit
+from monai_nodule.study.gating import write_gates
 from monai_nodule.study.observations import Observation, Observations
 from monai_nodule.study.observing import observe
 from monai_nodule.study.rules import labels_of
@@ -46,6 +46,9 @@ def train(model: str, recipe: Recipe, run: RunFolder, *, jobs: int) -> str:
     with ThreadPoolExecutor(jobs) as pool:
         list(pool.map(lambda job: _run_bundle(job[0], job[1], recipe, run, jobs), waiting))
 
+    if "outline" in networks:
+        print("Fitting the outline's gate.", file=sys.stderr)
+        write_gates(cases, folds, run)
     parts = [name for name in networks if name != "outline"]
     seen = Observations(cases, folds, _out_of_fold(cases, folds, parts, run))
     seen.write(run.root / "out_of_fold.csv")
@@ -124,7 +127,7 @@ def _write_fit(seen: Observations, model: str, run: RunFolder) -> None:
         part = read_json(run.root / f"{PREFIX}mcn" / "configs" / "metadata.json")
         path = root / "configs" / "metadata.json"
         write_json(path, read_json(path) | {key: part[key] for key in ("score_meaning", "data_source")})
-        write_json(root / combination.FILE, asdict(fitted.combination))
+        write_json(root / COMBINATION, asdict(fitted.combination))
     write_json(root / "models" / "calibration.json", asdict(fitted.calibration))
 
 

@@ -8,8 +8,8 @@ from support.scans import as_enhanced, ball, dicom_slices, positions_of, write_d
 from monai_nodule import InputError, open_scan
 from monai_nodule.scans.dicom_frames import read_frames
 from monai_nodule.scans.dicom_pixels import read_pixels
-from monai_nodule.scans.stamp import Stamp
 from monai_nodule.scans.grid import Grid
+from monai_nodule.scans.stamp import Stamp
 
 AFFINE = np.array([[0.8, 0, 0, -20], [0, 0.7, 0, -15], [0, 0, 2, 100], [0, 0, 0, 1]])
 HU = ball(positions_of(AFFINE, (48, 40, 16)), (-2, -1, 116), 12)

@@ -9,9 +9,10 @@ from sklearn.metrics import roc_auc_score
 
 from monai_nodule.cli.main import main
 from monai_nodule.cohorts.labels import read_cases
-from monai_nodule.scoring.combination import EVIDENCE
-from monai_nodule.study.cross_fitting import cross_fitted
+from monai_nodule.outline.gate import SIGNS
+from monai_nodule.study.cross_fitting import EVIDENCE, cross_fitted
 from monai_nodule.study.fitting import fit_calibration
+from monai_nodule.study.gating import fit_gate
 from monai_nodule.study.metrics import auc, calibration_error, interval
 from monai_nodule.study.observations import Observation, Observations
 from monai_nodule.study.rules import RULES, labels_of
@@ -51,6 +52,16 @@ def test_calibration_finds_the_true_curve_and_its_thresholds():
     assert (calibration.slope, calibration.intercept) == pytest.approx((3, -1), abs=0.1)
     assert np.mean(verdicts[labels] == "low_suspicion") == pytest.approx(0.05, abs=0.001)
     assert np.mean(verdicts[~labels] == "suspicious") == pytest.approx(0.10, abs=0.001)
+
+
+def test_the_gate_refuses_its_share_of_nodules_counting_those_never_outlined():
+    on_nodule = np.arange(2000) % 2
+    signs = np.random.default_rng(0).normal(on_nodule[:, None], 1, (2000, len(SIGNS)))
+    signs[:10] = np.nan
+    passed = fit_gate(signs, on_nodule)(signs)[0][:, 0] > -1e-9
+    assert passed[on_nodule == 1].sum() == 984
+    assert passed[on_nodule == 0].mean() < 0.25
+    assert fit_gate(signs[:30], on_nodule[:30]) is None
 
 
 def test_a_folds_labels_touch_neither_its_scores_nor_its_verdicts():
