@@ -12,10 +12,7 @@ from scipy import ndimage
 from monai_nodule.arrays import Floats, sigmoid
 from monai_nodule.linear import LinearModel
 
-SIGNS = (
-    "presence", "tininess", "agreement", "confidence", "contrast",
-    "fill", "elongation", "roundness", "continues", "one_sided",
-)  # fmt: skip
+SIGNS = ("presence", "tininess", "agreement", "roundness", "continues", "one_sided")
 NETWORK_ALONE = LinearModel(0.0, {"presence": 1.0}, {"presence": -np.inf}, {"presence": np.inf})
 
 _SMALL_MM3 = 60
@@ -40,9 +37,7 @@ def signs(
     pieces, _ = ndimage.label((alike > 0.6) | inside)
     attached = np.isin(pieces, pieces[inside]) & ~inside & (distance <= _AROUND_MM)
 
-    voxels = np.argwhere(inside)
-    spreads = np.linalg.eigvalsh(np.cov(voxels.T, ddof=0)) + 1 / 12
-    ways = np.argwhere(attached) - voxels.mean(axis=0)
+    ways = np.argwhere(attached) - np.argwhere(inside).mean(axis=0)
     ways /= np.maximum(np.linalg.norm(ways, axis=1, keepdims=True), 1e-6)
     # A ball has edges in all directions, and a tube none along itself.
     slopes = np.stack(np.gradient(alike))[:, distance <= 2]
@@ -51,10 +46,6 @@ def signs(
         presence,
         max(np.log(_SMALL_MM3 / (shares.sum() * spacing**3)), 0),
         2 * one @ other / (one @ one + other @ other),
-        np.square(shares).sum() / shares.sum(),
-        np.log(contrast),
-        alike[inside].mean(),
-        np.log(spreads[2] / spreads[1]),
         np.log(max(edges[0], 0) / (edges.sum() + 1e-6) + 1e-3),
         attached[(distance > _AROUND_MM - 2) & (distance <= _AROUND_MM)].mean(),
         # The pleura lies to one side of a nodule; a vessel goes on at both ends.

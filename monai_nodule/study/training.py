@@ -50,7 +50,10 @@ def train(model: str, recipe: Recipe, run: RunFolder, *, jobs: int) -> str:
         print("Fitting the outline's gate.", file=sys.stderr)
         write_gates(cases, folds, run)
     parts = [name for name in networks if name != "outline"]
-    seen = Observations(cases, folds, _out_of_fold(cases, folds, parts, run))
+    found = {
+        key: row for fold in range(recipe.folds) for key, row in out_of_fold(cases, folds, fold, parts, run).items()
+    }
+    seen = Observations(cases, folds, found)
     seen.write(run.root / "out_of_fold.csv")
     for name in parts + (["combined"] if len(parts) > 1 else []):
         _write_fit(seen, name, run)
@@ -106,16 +109,19 @@ def _run_bundle(model: str, fold: int | None, recipe: Recipe, run: RunFolder, jo
         raise InputError(f"Training stopped ({title}): {line.strip().removeprefix('Error: ')} The log is {log}.")
 
 
-def _out_of_fold(
-    cases: list[Case], folds: Ints, parts: list[str], run: RunFolder
+def out_of_fold(
+    cases: list[Case], folds: Ints, fold: int, parts: list[str], run: RunFolder
 ) -> dict[tuple[int, str], Observation]:
-    found: dict[tuple[int, str], Observation] = {}
-    for fold in np.unique(folds):
+    """The fold's observations by the models that didn't see it, keyed as in the whole cohort."""
+    rows = np.flatnonzero(folds == fold).tolist()
+    own = [cases[row] for row in rows]
+    trained = "_".join(name for name in ("outline", *parts) if run.is_trained(name, fold))
+    path = run.of_fold(fold) / "checkpoints" / f"observed_{trained}.csv"
+    if not path.exists():
         print(f"Scoring fold {fold} with the models that didn't see it.", file=sys.stderr)
-        rows = np.flatnonzero(folds == fold).tolist()
         models = Models(parts, run.of_fold(fold), resolve_device("auto"))
-        found |= {(rows[i], start): row for i, start, row in observe([cases[row] for row in rows], models)}
-    return found
+        Observations(own, folds[rows], {(i, start): row for i, start, row in observe(own, models)}).write(path)
+    return {(rows[i], start): row for (i, start), row in Observations.read(path, own).found.items()}
 
 
 def _write_fit(seen: Observations, model: str, run: RunFolder) -> None:
