@@ -15,7 +15,7 @@ from monai_nodule.linear import LinearModel
 SIGNS = ("presence", "tininess", "agreement", "roundness", "continues", "one_sided")
 NETWORK_ALONE = LinearModel(0.0, {"presence": 1.0}, {"presence": -np.inf}, {"presence": np.inf})
 
-_SMALL_MM3 = 40  # the outline of a 3 mm nodule, the smallest that LIDC-IDRI holds, is hardly ever smaller
+_SMALL_MM3 = 40  # few real nodules' outlines are smaller
 _AROUND_MM = 5
 
 

@@ -21,6 +21,7 @@ from monai_nodule.scans.masks import is_flat, open_mask
 from monai_nodule.scans.scan import Scan
 
 _MOST_LOOKS = 4
+_SMALLEST_MM3 = 30  # below the outline of a 3 mm nodule, the smallest that the models know
 _REACH_MM = 3.0  # how far outside its outline a click still means a nodule,
 _REACH_SHARE = 0.1  # plus this share of the nodule's width: large nodules have vaguer edges
 _NO_NODULE = (
@@ -94,7 +95,7 @@ class Outliner:
         other = self._look_in_mirror(hu)
         both = look.mean_with(other)
         shares = _piece_at(both.logits, grid, click)
-        if shares is None or not _reaches(shares, grid, click):
+        if shares is None or shares.sum() * self.spacing**3 < _SMALLEST_MM3 or not _reaches(shares, grid, click):
             return None
         outline = Outline(grid, hu, shares, traits_from_logits(both.traits), "click")
         return Candidate(outline, signs(hu, shares, both.presence, (look.logits, other.logits), self.spacing))

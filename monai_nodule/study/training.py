@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import os
 import shutil
-import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
@@ -21,6 +19,7 @@ from monai_nodule.scoring.models import PARTS, Models
 from monai_nodule.scoring.runtime import resolve_device
 from monai_nodule.study.cross_fitting import fit
 from monai_nodule.study.gating import write_gates
+from monai_nodule.study.jobs import run_bundle
 from monai_nodule.study.observations import Observation, Observations
 from monai_nodule.study.observing import observe
 from monai_nodule.study.rules import labels_of
@@ -44,7 +43,7 @@ def train(model: str, recipe: Recipe, run: RunFolder, *, jobs: int) -> str:
         (name, fold) for name in networks for fold in (None, *range(recipe.folds)) if not run.is_trained(name, fold)
     ]
     with ThreadPoolExecutor(jobs) as pool:
-        list(pool.map(lambda job: _run_bundle(job[0], job[1], recipe, run, jobs), waiting))
+        list(pool.map(lambda job: run_bundle(job[0], job[1], recipe, run, jobs), waiting))
 
     if "outline" in networks:
         print("Fitting the outline's gate.", file=sys.stderr)
@@ -74,39 +73,6 @@ def _check(cases: list[Case], folds: Ints, count: int) -> None:
     for case in cases:
         if case.mark.mask is None:
             raise InputError(f"{case.record.where} has no mask, which training needs.")
-
-
-def _run_bundle(model: str, fold: int | None, recipe: Recipe, run: RunFolder, jobs: int) -> None:
-    bundle, title = SHIPPED / f"{PREFIX}{model}", f"{model}, {'all folds' if fold is None else f'fold {fold}'}"
-    configs = [bundle / "configs" / "train.json", bundle / "configs" / f"{recipe.preset}.json"]
-    arguments = {
-        "config_file": [str(config) for config in configs if config.exists()],
-        "bundle_root": str(bundle),
-        "cohort": str(recipe.cohort.absolute()),
-        "background": str(recipe.background.absolute()) if recipe.background and model == "outline" else None,
-        "output_dir": str(run.of_fold(fold).absolute()),
-        "fold": fold,
-        "folds": recipe.folds,
-        "epochs": recipe.epochs,
-    }
-    command = [sys.executable, "-m", "monai.bundle", "run"]
-    command += [f"--{name}={value!r}" for name, value in arguments.items() if value is not None]
-    threads = {"OMP_NUM_THREADS": str(max((os.cpu_count() or 1) // jobs, 1))}
-    log = run.of_fold(fold) / "logs" / f"{model}.txt"
-    log.parent.mkdir(parents=True, exist_ok=True)
-    line = ""
-    with (
-        log.open("a", encoding="utf-8") as file,
-        subprocess.Popen(
-            command, env=threads | dict(os.environ), stdout=file, stderr=subprocess.PIPE, text=True
-        ) as process,
-    ):
-        for line in process.stderr or ():
-            print(line, end="", file=file, flush=True)
-            if line.startswith(("Epoch", "Resuming")):
-                print(f"{title}: {line}", end="", file=sys.stderr, flush=True)
-    if process.returncode:
-        raise InputError(f"Training stopped ({title}): {line.strip().removeprefix('Error: ')} The log is {log}.")
 
 
 def out_of_fold(
