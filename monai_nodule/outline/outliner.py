@@ -68,7 +68,7 @@ class Outliner:
     def at_click(self, scan: Scan, click: Vector) -> Outline:
         found = self.candidate(scan, click)
         if found is None or self.gate(self.gate.row(found.signs))[0].item() < 0:
-            if touches_bulk(scan.sample(self._grid(click)), self.spacing):
+            if touches_bulk(scan, click):
                 raise NotOutlinedError("too_large", _TOO_LARGE)
             raise NotOutlinedError("no_nodule", _NO_NODULE)
         if _fills_cube(found.outline.shares) or is_buried(found.outline.hu, found.outline.shares >= 0.5):

@@ -15,7 +15,8 @@ from monai_nodule.study.observations import Observations
 from monai_nodule.study.rules import labels_of
 
 EVIDENCE = ("rgd", "mcn", *DESCRIPTORS)
-_COMBINATION_C = 0.1
+# The networks have seen all that the measurements say, so given a free hand these only fit noise.
+_COMBINATION_C = np.array([0.1 if name in ("rgd", "mcn", "outline_rating") else 0.001 for name in EVIDENCE])
 UNSCORED = 0.5
 SIZE_ALONE = "log_long_axis"
 
@@ -36,9 +37,10 @@ def fit(seen: Observations, model: str, rows: Bools | None = None) -> Fit:
     """Fits on the clicks of `rows`, or of all cases."""
     left_out = np.zeros(len(seen.cases), bool) if rows is None else ~rows
     labels = np.where(left_out, np.nan, labels_of(seen.cases))
-    combination = (
-        fit_linear(EVIDENCE, _evidence(seen, "click"), labels, c=_COMBINATION_C) if model == "combined" else None
-    )
+    combination = None
+    if model == "combined":
+        targets = np.where(left_out, np.nan, [case.target for case in seen.cases])
+        combination = fit_linear(EVIDENCE, _evidence(seen, "click"), targets, c=_COMBINATION_C)
     return Fit(model, fit_calibration(_logits(seen, model, combination, "click"), labels), combination)
 
 

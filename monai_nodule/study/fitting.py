@@ -29,7 +29,7 @@ def fit_calibration(logits: Floats, labels: Floats) -> Calibration:
     return replace(scaling, low_below=min(low, high), suspicious_from=high)
 
 
-def fit_linear(names: Sequence[str], values: Floats, targets: Floats, *, c: float) -> LinearModel:
+def fit_linear(names: Sequence[str], values: Floats, targets: Floats, *, c: float | Floats) -> LinearModel:
     """`values` is `(N, len(names))`; targets run from 0 to 1. Rows with a NaN are left out."""
     known = ~np.isnan(targets) & ~np.isnan(values).any(axis=1)
     values = values[known]
@@ -38,11 +38,14 @@ def fit_linear(names: Sequence[str], values: Floats, targets: Floats, *, c: floa
     return LinearModel(intercept, *(dict(zip(names, part.tolist(), strict=True)) for part in parts))
 
 
-def _logistic(values: Floats, targets: Floats, *, c: float) -> tuple[Floats, float]:
-    """A ridge logistic regression on standardised columns, given back in the columns' own units."""
-    mean, spread = values.mean(axis=0), values.std(axis=0) + 1e-9
+def _logistic(values: Floats, targets: Floats, *, c: float | Floats) -> tuple[Floats, float]:
+    """A ridge logistic regression on standardised columns, given back in the columns' own units.
+
+    `c` is the inverse of the penalty, for all columns or for each.
+    """
+    mean, spread = values.mean(axis=0), (values.std(axis=0) + 1e-9) / np.sqrt(c)
     # A soft target counts as a malignant and a benign row, weighted by its two shares.
-    model = LogisticRegression(C=c, max_iter=1000).fit(
+    model = LogisticRegression(max_iter=1000).fit(
         np.tile((values - mean) / spread, (2, 1)),
         np.repeat([1, 0], len(values)),
         np.concatenate([targets, 1 - targets]),

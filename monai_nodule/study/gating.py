@@ -24,7 +24,7 @@ from monai_nodule.scoring.runtime import resolve_device
 from monai_nodule.study.fitting import fit_linear
 from monai_nodule.study.run_folder import RunFolder
 
-REFUSED_OF_NODULES = 0.016
+REFUSED_OF_NODULES = 0.018
 _GATE_C = 0.5
 _FEWEST_DECOYS = 20
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from support.results import assert_same, assert_same_numbers, rows_of
-from support.scans import CALCIFIED, LARGE, SMALL, cropped, dicom_slices, reoriented, write_dicom
+from support.scans import CALCIFIED, LARGE, SMALL, ball, cropped, dicom_slices, positions_of, reoriented, write_dicom
 
 from monai_nodule import Point, Scan, Scorer, open_scan, read_cohort, read_points
 from monai_nodule.outline.masses import Mass
@@ -116,6 +116,12 @@ def test_a_mass_is_never_taken_for_a_miss(scorer, lidc, diameter):
         "too_large",
         "suspicious",
     }
+
+
+def test_a_click_in_the_cavity_of_a_mass_is_too_large(scorer):
+    positions = positions_of(np.eye(4), (120, 120, 120))
+    hu = ball(positions, 60, 90) - ball(positions, 60, 66) - 850
+    assert one(scorer, Scan.from_array(hu, affine_lps=np.eye(4)), Point(lps=(60, 60, 60))).status == "too_large"
 
 
 def test_a_nodule_at_the_edge_is_scored_only_if_it_is_whole(scorer, phantom):

@@ -59,7 +59,7 @@ def test_the_gate_refuses_its_share_of_nodules_counting_those_never_outlined():
     signs = np.random.default_rng(0).normal(on_nodule[:, None], 1, (2000, len(SIGNS)))
     signs[:10] = np.nan
     passed = fit_gate(signs, on_nodule)(signs)[0][:, 0] > -1e-9
-    assert passed[on_nodule == 1].sum() == 984
+    assert passed[on_nodule == 1].sum() == 982
     assert passed[on_nodule == 0].mean() < 0.25
     assert fit_gate(signs[:30], on_nodule[:30]) is None
 
@@ -74,7 +74,8 @@ def test_a_folds_labels_touch_neither_its_scores_nor_its_verdicts():
 
     def fitted(labels):
         return cross_fitted(
-            Observations([SimpleNamespace(malignant=label) for label in labels], folds, found), "combined"
+            Observations([SimpleNamespace(malignant=label, target=float(label)) for label in labels], folds, found),
+            "combined",
         )
 
     (scores, verdicts), (other_scores, other_verdicts) = fitted(labels), fitted(labels ^ (folds == 0))
