@@ -56,11 +56,11 @@ def test_calibration_finds_the_true_curve_and_its_thresholds():
 
 def test_the_gate_refuses_its_share_of_nodules_counting_those_never_outlined():
     on_nodule = np.arange(2000) % 2
-    signs = np.random.default_rng(0).normal(on_nodule[:, None], 1, (2000, len(SIGNS)))
+    signs = np.random.default_rng(0).normal(2 * on_nodule[:, None], 1, (2000, len(SIGNS)))
     signs[:10] = np.nan
     passed = fit_gate(signs, on_nodule)(signs)[0][:, 0] > -1e-9
     assert passed[on_nodule == 1].sum() == 982
-    assert passed[on_nodule == 0].mean() < 0.25
+    assert passed[on_nodule == 0].mean() < 0.05
     assert fit_gate(signs[:30], on_nodule[:30]) is None
 
 
