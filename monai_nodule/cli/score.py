@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from monai_nodule.scoring.scorer import Scorer
 
 _POSITION_FLAGS = {"--lps": "L,P,S", "--ras": "R,A,S", "--voxel": "I,J,K"}
-_TABLE_ENDINGS = (".csv", ".tsv", ".txt")
+_TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".xlsx")
 _WORTH_A_BAR = 10
 
 
