@@ -8,7 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from pydicom import Dataset
+from pydicom import Dataset, dcmread
 from pydicom.datadict import keyword_for_tag
 from pydicom.dataelem import RawDataElement
 from pydicom.errors import InvalidDicomError
@@ -74,6 +74,13 @@ class Layout:
         numbers = zip(self.orientation + self.pixel_spacing, other.orientation + other.pixel_spacing, strict=True)
         same_size = (self.rows, self.columns) == (other.rows, other.columns)
         return self == other or (same_size and all(abs(a - b) < 1e-3 for a, b in numbers))
+
+
+def read_header(stamp: Stamp) -> Dataset:
+    """All of a slice's file but its pixels. A file that has changed since the scan was opened is refused."""
+    with reading(stamp.path):
+        stamp.check()
+        return dcmread(stamp.path, stop_before_pixels=True)
 
 
 def read_frames(path: Path) -> list[Frame]:
