@@ -17,7 +17,7 @@ from monai_nodule.clinical.facts import Facts
 from monai_nodule.cohorts.table import read_cohort
 from monai_nodule.errors import InputError
 from monai_nodule.points.reading import read_points
-from monai_nodule.reports.folder import check_free, save_result
+from monai_nodule.reports.folder import reserve, save_result
 from monai_nodule.reports.terminal import as_table
 from monai_nodule.scoring.bundles import Bundle
 from monai_nodule.scoring.mark import Mark, marks_from_points
@@ -74,7 +74,10 @@ class ResultSaver:
     @exiting_on_bad_input()
     def __init__(self, output_dir: str, overwrite: bool) -> None:
         self.folder, self.overwrite = Path(str(output_dir)), overwrite
-        check_free(self.folder, overwrite=overwrite)
+        # Only a check: the scorer holds the folder while it works, and so does the save.
+        if not ranks.rank():
+            with reserve(self.folder, overwrite=overwrite):
+                pass
 
     def attach(self, engine: Engine) -> None:
         engine.add_event_handler(Events.ITERATION_COMPLETED, self._keep)

@@ -6,6 +6,7 @@ import argparse
 import logging
 import sys
 from collections.abc import Sequence
+from contextlib import ExitStack
 
 from monai_nodule import __version__
 from monai_nodule.cli import compare, demo, figures, label_app, prepare_lidc, score, serve, study, train, zoo
@@ -32,7 +33,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser.parse_args(score.join_positions(sys.argv[1:] if argv is None else argv))
     logging.basicConfig(format="%(message)s")
     try:
-        return int(arguments.run(arguments))
+        with ExitStack() as arguments.held:
+            return int(arguments.run(arguments))
     except (InputError, OSError) as error:
         print("Error:", *str(error).split(), file=sys.stderr)
         return NOTHING_READ

@@ -7,8 +7,9 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterable
 
+from monai_nodule import ranks
 from monai_nodule.errors import InputError
-from monai_nodule.reports.folder import check_free, save_result
+from monai_nodule.reports.folder import reserve, save_result
 from monai_nodule.reports.terminal import as_table
 from monai_nodule.scans.opening import ITK_ENDINGS, NIFTI_ENDINGS
 from monai_nodule.scoring.result import Result
@@ -34,10 +35,10 @@ def deliver(result: Result, arguments: Namespace) -> int:
 
 
 def check_output(arguments: Namespace, scans: Iterable[str]) -> None:
-    """Before any scoring."""
+    """Refuses, before any scoring, output that can't be written. The folder is this run's until the command ends."""
     if not arguments.out and (arguments.report or arguments.dicom):
         raise InputError("--report and --dicom write files, so they need --out DIR.")
     if arguments.dicom and all(scan.lower().endswith((*NIFTI_ENDINGS, *ITK_ENDINGS)) for scan in scans):
         raise InputError("--dicom needs a DICOM series to refer to, and the scan is none.")
-    if arguments.out:
-        check_free(arguments.out, overwrite=arguments.overwrite)
+    if arguments.out and not ranks.rank():
+        arguments.held.enter_context(reserve(arguments.out, overwrite=arguments.overwrite))

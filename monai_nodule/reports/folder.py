@@ -4,36 +4,33 @@ from __future__ import annotations
 
 import gzip
 import os
-import re
-import shutil
-import tempfile
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from monai_nodule.errors import InputError
-from monai_nodule.files import write_bytes, write_json
+from monai_nodule.files import claim, remove_files, write_bytes, write_json
+from monai_nodule.reports.ownership import CSV, JSON, check_replaceable, staging
 from monai_nodule.reports.spreadsheet import write_csv
-from monai_nodule.scoring import journal
+from monai_nodule.scoring.journal import journal_files
 from monai_nodule.scoring.nodule import Nodule
 from monai_nodule.scoring.patients import rows_by_patient
 from monai_nodule.scoring.result import Result
 
-_OWN_FILE = re.compile(r"outlines/\d+\.nii\.gz|reports/\d+\.html|dicom/\d+/(seg|sr)\.dcm")
-_TABLES = ("scores.csv", "scores.json")
 
+@contextmanager
+def reserve(folder: Path, *, overwrite: bool) -> Iterator[None]:
+    """Refuses a folder that can't take a result, and keeps other runs out of it until the block ends.
 
-def check_free(folder: Path, *, overwrite: bool) -> None:
-    """Called before scoring too, so that no run is wasted."""
-    existing = next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
-    if not existing.is_dir() or not os.access(existing, os.W_OK):
-        raise InputError(f"Can't write results into {folder}: {existing} is not a folder that can be written to.")
-    # A run that was killed while moving its files into place has left its progress, but no scores.json.
-    unfinished = (folder / journal.FOLDER).exists() and not (folder / _TABLES[-1]).exists()
-    if not overwrite and not unfinished and _result_files(folder):
-        raise InputError(f"{folder} already holds results. Choose another folder, or add --overwrite.")
+    Entered before scoring too, so that no run is wasted.
+    """
+    with claim(folder):
+        check_replaceable(folder, [JSON, CSV], overwrite=overwrite)
+        yield
 
 
 def save_result(
@@ -46,31 +43,21 @@ def save_result(
 ) -> Result:
     """Writes the result, and returns it with the paths of each nodule's files. Those are numbered, never named.
 
-    Everything is written aside first, so a full disk leaves the folder as it was.
+    Everything is written aside first, so a full disk leaves the folder as it was. `overwrite` replaces the files
+    that an earlier result lists, and no others. While another run writes into the folder, this one is refused.
     """
     folder = Path(folder)
-    check_free(folder, overwrite=overwrite)
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=folder) as name:
-        aside = Path(name)
-        nodules = [_with_outline(nodule, aside, row) for row, nodule in enumerate(result.nodules, 1)]
-        if dicom:
-            _add_dicom(nodules, result, aside)
-        if report:
-            _add_reports(nodules, result, aside)
-        result = replace(result, nodules=nodules)
-        write_csv(result, aside / "scores.csv")
-        write_json(aside / "scores.json", result.to_dict())
-
-        # scores.json goes first and comes last, so it never stands beside another run's files.
-        for path_before in reversed(_result_files(folder)):
-            path_before.unlink()
-        for written in _result_files(aside):
-            target = folder / written.relative_to(aside)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            written.replace(target)
-    for leftover in (folder / journal.FOLDER, *folder.glob(".unfinished-*")):
-        shutil.rmtree(leftover, ignore_errors=True)
+    with reserve(folder, overwrite=overwrite):
+        with staging(folder, overwrite=overwrite) as aside:
+            nodules = [_with_outline(nodule, aside, row) for row, nodule in enumerate(result.nodules, 1)]
+            if dicom:
+                _add_dicom(nodules, result, aside)
+            if report:
+                _add_reports(nodules, result, aside)
+            result = replace(result, nodules=nodules)
+            write_csv(result, aside / CSV)
+            write_json(aside / JSON, result.to_dict())
+        remove_files(folder, journal_files(folder))
     return result
 
 
@@ -111,9 +98,3 @@ def _add_dicom(nodules: list[Nodule], result: Result, folder: Path) -> None:
         else:
             for row in rows:
                 nodules[row] = replace(nodules[row], dicom=path)
-
-
-def _result_files(folder: Path) -> list[Path]:
-    below = (path for pattern in ("outlines/*", "reports/*", "dicom/*/*") for path in folder.glob(pattern))
-    own = [path for path in below if _OWN_FILE.fullmatch(path.relative_to(folder).as_posix())]
-    return own + [folder / name for name in _TABLES if (folder / name).exists()]

@@ -5,28 +5,56 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+import re
+import weakref
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
+from monai_nodule import ranks
+from monai_nodule.files import PROGRESS, claim, is_plain_file
 from monai_nodule.scoring.mask import Mask
 from monai_nodule.scoring.nodule import Nodule
 
-FOLDER = ".progress"
+_NAME = re.compile(r"[0-9a-f]{16}\.jsonl")
+_KEY_BYTES = 66
+_START = re.compile(rb'(\[("[0-9a-f]*)?)?')  # a kill can cut even the first key short
+
+
+def journal_files(folder: Path) -> list[str]:
+    """The journals in an output folder, as relative paths. They are known by their names and first keys."""
+    names = []
+    for path in folder.glob(f"{PROGRESS}/*.jsonl"):
+        if _NAME.fullmatch(path.name) and is_plain_file(folder, name := f"{PROGRESS}/{path.name}"):
+            with path.open("rb") as file:
+                if _START.fullmatch(file.read(_KEY_BYTES)):
+                    names.append(name)
+    return names
 
 
 class Journal:
     """A line of JSON for each nodule, in a file for each process. With no folder, it keeps nothing.
 
     A key is made of all that the answer depends on, so a changed scan, point or model is scored again.
+    No other run can write into the folder until the journal is dropped, or its `with` block ends. Under
+    `torchrun`, the first rank holds the folder for all.
     """
 
     def __init__(self, folder: Path | None) -> None:
-        self._folder = folder and folder / FOLDER
-        self._path = self._folder and self._folder / f"{os.urandom(8).hex()}.jsonl"
-        self._kept = dict(self._read())
+        held = ExitStack()
+        self._release = weakref.finalize(self, held.close)
+        if folder and not ranks.rank():
+            held.enter_context(claim(folder))
+        self._path = folder and folder / PROGRESS / f"{os.urandom(8).hex()}.jsonl"
+        self._kept = dict(self._read(folder)) if folder else {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._release()
 
     @staticmethod
     def key(*parts: object) -> str:
@@ -42,9 +70,10 @@ class Journal:
             with self._path.open("a", encoding="utf-8") as file:
                 print(json.dumps([key, nodule.to_dict(), nodule.mask and nodule.mask.to_dict()]), file=file)
 
-    def _read(self) -> Iterator[tuple[str, Nodule]]:
-        for path in self._folder.glob("*.jsonl") if self._folder else ():
-            with path.open("rb") as file:
+    @staticmethod
+    def _read(folder: Path) -> Iterator[tuple[str, Nodule]]:
+        for name in journal_files(folder):
+            with (folder / name).open("rb") as file:
                 for line in file:
                     # A kill leaves half a line, and another version's lines have other keys.
                     with suppress(ValueError, TypeError, KeyError):

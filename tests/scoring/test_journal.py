@@ -48,3 +48,18 @@ def test_what_has_changed_since_is_scored_again(scorer, scored, tmp_path):
         scored.clear()
         scorer.score_cohort(read_cohort(cohort), resume_in=tmp_path, **options)
         assert scored == again
+
+
+def test_an_interrupted_run_resumes_in_the_same_process(scorer, scored, tmp_path):
+    marks = read_cohort(write_cohort(tmp_path, 6))
+
+    def interrupt():
+        if list(tmp_path.glob("out/.progress/*.jsonl")):
+            raise KeyboardInterrupt
+
+    # An interactive session keeps the traceback, and with it the first run's journal.
+    with pytest.raises(KeyboardInterrupt) as interrupted:
+        scorer.score_cohort(marks, resume_in=tmp_path / "out", on_progress=interrupt)
+    scored.clear()
+    save_result(scorer.score_cohort(marks, resume_in=tmp_path / "out"), tmp_path / "out")
+    assert interrupted.traceback and sorted(scored) == ["n1", "n2", "n3", "n4", "n5"]
