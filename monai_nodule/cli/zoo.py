@@ -24,7 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     fetch.add_argument("--index", required=True, metavar="URL", help=_INDEX)
     fetch.add_argument("--version", help="default: the one that was packed last")
     fetch.add_argument("--out", required=True, type=Path, metavar="DIR", help="then: score --bundles DIR")
-    fetch.add_argument("--overwrite", action="store_true", help="replace a bundle of your own in DIR")
+    fetch.add_argument("--overwrite", action="store_true", help="replace a bundle in DIR that you trained or changed")
     fetch.set_defaults(action=_fetch)
 
 

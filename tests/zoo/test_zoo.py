@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import pytest
 import torch
@@ -13,8 +14,10 @@ from support.zoo import serving_zoo
 
 from monai_nodule import InputError, Scorer, open_scan
 from monai_nodule.cli.main import main
+from monai_nodule.files import write_bytes
 from monai_nodule.scoring import bundles
 from monai_nodule.scoring.bundles import SHIPPED
+from monai_nodule.zoo import contents
 from monai_nodule.zoo.fetching import fetch
 from monai_nodule.zoo.index import read_index
 from monai_nodule.zoo.packing import pack
@@ -134,3 +137,91 @@ def test_monai_downloads_from_a_hub(zoo, tmp_path):
         check=True,
     )
     assert files(tmp_path / "zoo" / "hub" / MCN).items() <= files(tmp_path / "mine" / MCN).items()
+
+
+def add_users_files(root):
+    names = [".git/HEAD", ".gitattributes", "README.md", "configs/mine.json", "models/epoch3.pt", "docs/notes.txt"]
+    for name in names:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text("mine")
+    return {Path(name): b"mine" for name in names}
+
+
+def pack_a_smaller_version(bundle, zoo):
+    (bundle / "models" / "size_alone.json").unlink()
+    change(bundle / "configs" / "metadata.json", version="0.2.0")
+    (entry,) = pack(bundle, zoo)
+    with zipfile.ZipFile(zoo / entry.archive) as archive:
+        return {Path(name).relative_to(MCN): archive.read(name) for name in archive.namelist()}
+
+
+def test_packing_again_keeps_a_checkout_and_drops_what_the_old_version_had(own, tmp_path):
+    pack(own, tmp_path / "zoo")
+    mine = add_users_files(hub := tmp_path / "zoo" / "hub" / MCN)
+    packed = pack_a_smaller_version(own, tmp_path / "zoo")
+    assert files(hub) == packed | mine
+
+
+@pytest.mark.parametrize("name", [f"hub/{MCN}/docs/README.md", f"{MCN}_v0.2.0.zip"])
+def test_packing_never_replaces_a_users_file(own, tmp_path, name):
+    pack(own, tmp_path / "zoo")
+    (tmp_path / "zoo" / name).write_text("mine")
+    before = files(tmp_path / "zoo")
+    with pytest.raises(InputError, match=f"{name} is a file of your own"):
+        pack_a_smaller_version(own, tmp_path / "zoo")
+    assert files(tmp_path / "zoo") == before
+
+
+@pytest.mark.parametrize("overwrite", [False, True])
+def test_fetching_again_keeps_the_users_other_files(zoo, own, tmp_path, overwrite):
+    fetch(zoo, MCN, tmp_path / "mine")
+    mine = add_users_files(root := tmp_path / "mine" / MCN)
+    packed = pack_a_smaller_version(own, tmp_path / "zoo")
+    fetch(zoo, MCN, tmp_path / "mine", overwrite=overwrite)
+    (root / ".fetched").unlink()
+    assert files(root) == packed | mine
+
+
+def test_overwriting_a_trained_bundle_leaves_none_of_its_fits_and_all_other_files(zoo, own, tmp_path):
+    mine = add_users_files(root := shutil.copytree(own, tmp_path / "mine" / MCN))
+    packed = pack_a_smaller_version(own, tmp_path / "zoo")
+    fetch(zoo, MCN, tmp_path / "mine", overwrite=True)
+    (root / ".fetched").unlink()
+    assert files(root) == packed | mine
+
+
+def test_a_fetch_never_writes_through_a_link(zoo, own, tmp_path):
+    (root := tmp_path / "mine" / MCN).mkdir(parents=True)
+    (root / "models").symlink_to(own / "models")
+    with pytest.raises(InputError, match="models is a file of your own"):
+        fetch(zoo, MCN, tmp_path / "mine", overwrite=True)
+    assert list(root.iterdir()) == [root / "models"]
+
+
+def test_a_bundle_that_the_first_release_fetched_is_updated_unasked(zoo, own, tmp_path):
+    root = shutil.copytree(own, tmp_path / "mine" / MCN)
+    everything = b"".join(bytes(name) + content for name, content in sorted(files(root).items()))
+    (root / ".fetched").write_text(hashlib.sha256(everything).hexdigest())
+    (root / ".git").mkdir()
+    (root / ".git" / "HEAD").write_text("mine")
+    packed = pack_a_smaller_version(own, tmp_path / "zoo")
+    fetch(zoo, MCN, tmp_path / "mine")
+    assert files(root).keys() == {*packed, Path(".fetched"), Path(".git/HEAD")}
+
+
+def test_a_fetch_that_is_cut_off_does_not_load_and_can_be_repeated(zoo, own, tmp_path, monkeypatch):
+    def write_until_the_weights(path, content):
+        if path.name == "model.pt":
+            raise OSError(28, "No space left on device")
+        write_bytes(path, content)
+
+    fetch(zoo, MCN, tmp_path / "mine")
+    change(own / "models" / "calibration.json", slope=2)
+    pack_a_smaller_version(own, tmp_path / "zoo")
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        patch.setattr(contents, "write_bytes", write_until_the_weights)
+        fetch(zoo, MCN, tmp_path / "mine")
+    with pytest.raises(InputError):
+        Scorer("mcn", bundles=tmp_path / "mine", device="cpu")
+    fetch(zoo, MCN, tmp_path / "mine")
+    assert Scorer(bundles=tmp_path / "mine", device="cpu").model.version == "0.2.0"
