@@ -6,9 +6,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
 
+from monai_nodule.console import escape_log_messages, one_line
+
+# Every module that reads a user's files imports this one, before it can log a name.
+escape_log_messages()
+
 
 class InputError(ValueError):
     """Input that can't be used. The message is one line with the cause and, where there is one, the cure."""
+
+    def __str__(self) -> str:
+        return one_line(super().__str__())
 
 
 @contextmanager

@@ -6,6 +6,7 @@ import shlex
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from monai_nodule.console import one_line
 from monai_nodule.errors import InputError
 from monai_nodule.files import write_bytes
 
@@ -24,5 +25,6 @@ def run(arguments: Namespace) -> int:
     if path.exists() and path.read_bytes() != _MAIN:
         raise InputError(f"{arguments.folder} holds another app. Choose another folder.")
     write_bytes(path, _MAIN)
-    print(f"monailabel start_server --app {shlex.quote(str(arguments.folder))} --studies STUDIES --host 127.0.0.1")
+    folder = one_line(shlex.quote(str(arguments.folder)))
+    print(f"monailabel start_server --app {folder} --studies STUDIES --host 127.0.0.1")
     return 0

@@ -7,6 +7,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from monai_nodule.cli.options import positive
+from monai_nodule.console import one_line
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -20,12 +21,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     from monai_nodule.cohorts.lidc.preparing import prepare_lidc
-    from monai_nodule.reports.wording import printable
 
     done = prepare_lidc(
         arguments.folder, arguments.out, fewest_readers=arguments.min_readers, jobs=arguments.jobs or -1
     )
     for problem in done.problems:
-        print(f"Left out {printable(problem)}", file=sys.stderr)
-    print(f"{arguments.out / 'cohort.csv'}: {done.nodules} nodules of {done.patients} patients.")
+        print(f"Left out {one_line(problem)}", file=sys.stderr)
+    print(one_line(f"{arguments.out / 'cohort.csv'}: {done.nodules} nodules of {done.patients} patients."))
     return int(bool(done.problems))

@@ -84,7 +84,12 @@ def run(arguments: Namespace) -> int:
         app = build_server(studies, conf, hosts=hosts, token=token, max_bytes=arguments.max_upload_mb * 2**20)
         # An access log would hold the names of scans.
         config = uvicorn.Config(
-            app, access_log=False, log_level="warning", ssl_certfile=arguments.tls_cert, ssl_keyfile=arguments.tls_key
+            app,
+            use_colors=False,
+            access_log=False,
+            log_level="warning",
+            ssl_certfile=arguments.tls_cert,
+            ssl_keyfile=arguments.tls_key,
         )
         config.load()
         server = uvicorn.Server(config)

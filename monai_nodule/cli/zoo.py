@@ -6,6 +6,8 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from monai_nodule.console import one_line
+
 _INDEX = "the address or path of a zoo's index.json, or of its folder"
 _TRUST = "A bundle's config can run code, so use only bundles from a source that you trust."
 
@@ -29,9 +31,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from monai_nodule.reports.wording import printable
-
-    print(*map(printable, arguments.action(arguments)), sep="\n")
+    print(*map(one_line, arguments.action(arguments)), sep="\n")
     return 0
 
 

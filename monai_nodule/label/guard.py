@@ -47,9 +47,9 @@ class Guard:
             reply = JSONResponse({"detail": error.detail}, error.status_code, error.headers)
         except Exception as error:
             # The exception's own text may hold a file's name.
-            logger.error(
-                "A request failed with %s:\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__))
-            )
+            logger.error("A request failed with %s:", type(error).__name__)
+            for frame in traceback.extract_tb(error.__traceback__):
+                logger.error("  %s, line %s, in %s", frame.filename, frame.lineno, frame.name)
             reply = JSONResponse({"detail": f"The server failed on this request ({type(error).__name__})."}, 500)
         await reply(scope, receive, send)
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from cachetools import TTLCache, cached
 from fastapi import HTTPException
 
+from monai_nodule.console import one_line
 from monai_nodule.errors import InputError
 from monai_nodule.label.archive import Archive
 from monai_nodule.label.cache import KeyedLocks, ScanCache
@@ -99,7 +100,7 @@ class Sources:
     def without_paths(self, message: str) -> str:
         """A client learns the cause, but not where the server keeps its files."""
         for root, name in ((self.shelf.root, "upload"), (self._root, "studies")):
-            message = message.replace(str(root), name) if root else message
+            message = message.replace(str(root), name).replace(one_line(str(root)), name) if root else message
         return message
 
     @contextmanager
