@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import ctypes
 import shutil
-import threading
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from weakref import WeakSet
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from monai_nodule.linear import LinearModel
 from monai_nodule.ranks import local_rank
 from monai_nodule.scoring.batching import batchable
 from monai_nodule.scoring.bundles import COMBINATION, Bundle
+from monai_nodule.scoring.forking import after_fork, no_fork
 from monai_nodule.scoring.threads import threads
 
 if TYPE_CHECKING:
@@ -42,32 +43,46 @@ def resolve_device(device: str) -> str:
 def load_network(bundle: Bundle, device: str) -> Network:
     with reading(bundle.root / "models"):
         if device == "cpu":
-            return LinearModel.read(bundle.root / COMBINATION) if bundle.model == "combined" else _exported(bundle)
+            return LinearModel.read(bundle.root / COMBINATION) if bundle.model == "combined" else _Export(bundle)
         return on_arrays(load_module(bundle), f"cuda:{local_rank()}" if device == "cuda" else "cpu")
 
 
-def _exported(bundle: Bundle) -> Network:
-    import onnxruntime
+class _Export:
+    """A bundle's ONNX export as a network, with a session for each number of threads that it is called with."""
 
-    model = (bundle.root / "models" / "model.onnx").read_bytes()
+    def __init__(self, bundle: Bundle) -> None:
+        self._model = (bundle.root / "models" / "model.onnx").read_bytes()
+        self.sessions: dict[int, Any] = {}
+        self._names = [entry.name for entry in self._session().get_inputs()]
 
-    @cache
-    def session(count: int) -> Any:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = count
-        # Each network has its own threads, which must not spin while another network or NumPy works.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
-        return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    def __call__(self, *inputs: Floats) -> list[Floats]:
+        arrays = (np.ascontiguousarray(array, np.float32) for array in inputs)
+        return list(self._session().run(None, dict(zip(self._names, arrays, strict=True))))
 
-    names, lock = [entry.name for entry in session(threads()).get_inputs()], threading.Lock()
+    def _session(self) -> Any:
+        count = threads()
+        with no_fork:
+            if count not in self.sessions:
+                import onnxruntime
 
-    def run(*inputs: Floats) -> list[Floats]:
-        feed = {name: np.ascontiguousarray(array, np.float32) for name, array in zip(names, inputs, strict=True)}
-        with lock:
-            own = session(threads())
-        return list(own.run(None, feed))
+                options = onnxruntime.SessionOptions()
+                options.intra_op_num_threads = count
+                # Each network has its own threads, which must not spin while another network or NumPy works.
+                options.add_session_config_entry("session.force_spinning_stop", "1")
+                self.sessions[count] = onnxruntime.InferenceSession(self._model, options, ["CPUExecutionProvider"])
+                _exports.add(self)
+            return self.sessions[count]
 
-    return run
+
+_exports: WeakSet[_Export] = WeakSet()
+
+
+@after_fork
+def _abandon_inherited_sessions() -> None:
+    """Releasing a session joins its threads, which a child lacks. One more reference keeps it, even through exit."""
+    for export in _exports:
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(export.sessions))
+        export.sessions = {}
 
 
 def load_module(bundle: Bundle) -> torch.nn.Module:

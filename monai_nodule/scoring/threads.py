@@ -14,6 +14,8 @@ from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
+from monai_nodule.scoring.forking import no_fork
+
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
@@ -37,7 +39,7 @@ class _QuietBlas:
     """
 
     def __init__(self) -> None:
-        self._inside, self._lock = 0, threading.Lock()
+        self._inside = 0
 
     @cached_property
     def _pools(self) -> Any:
@@ -47,13 +49,13 @@ class _QuietBlas:
         )
 
     def __enter__(self) -> None:
-        with self._lock:
+        with no_fork:
             self._inside += 1
             if self._inside == 1:
                 self._limits = self._pools.limit(limits=1)
 
     def __exit__(self, *_: object) -> None:
-        with self._lock:
+        with no_fork:
             self._inside -= 1
             if not self._inside:
                 self._limits.restore_original_limits()
