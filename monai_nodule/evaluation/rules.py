@@ -47,9 +47,3 @@ def by_patient(cases: Sequence[Case], values: Floats) -> Floats:
     for case, own in zip(cases, values, strict=True):
         highest[case.mark.patient_id] = np.fmax(highest.get(case.mark.patient_id, np.nan), own)
     return np.array(list(highest.values()))
-
-
-def diagnoses(cases: Sequence[Case]) -> Floats:
-    """1 unless the cohort's `diagnosis` says benign. It is the patient's, and doesn't say which nodule it concerns."""
-    texts = (case.record.text("diagnosis").lower() for case in cases)
-    return np.array(["benign" not in text if text not in ("", "unknown") else np.nan for text in texts], float)

@@ -9,9 +9,10 @@ import numpy as np
 
 from monai_nodule.arrays import Array, Bools, Floats
 from monai_nodule.evaluation.cross_fitting import SIZE_ALONE, cross_fitted
+from monai_nodule.evaluation.diagnoses import patient_diagnoses
 from monai_nodule.evaluation.metrics import Bootstrap, auc, calibration_error
 from monai_nodule.evaluation.observations import Observations
-from monai_nodule.evaluation.rules import by_patient, diagnoses, labels_by_rule, labels_of
+from monai_nodule.evaluation.rules import by_patient, labels_by_rule, labels_of
 from monai_nodule.evaluation.tables import Table, share, span, value
 from monai_nodule.outline.traits import SUBSOLID_TEXTURE
 from monai_nodule.scoring import bundles
@@ -116,11 +117,13 @@ class Summary:
         if self.seen.has(SIZE_ALONE, "second_click"):
             apart = np.abs(scores - self.fitted(model, "second_click")[0])
             figures[f"Two clicks within {_ALIKE}"] = share(apart <= _ALIKE, np.ones_like(known))
-        truth = by_patient(self.seen.cases, diagnoses(self.seen.cases))
-        if (diagnosed := np.isfinite(truth)).any():
+        diagnoses = patient_diagnoses(self.seen.cases)
+        if (diagnosed := np.isfinite(diagnoses.cancer)).any():
             worst = by_patient(self.seen.cases, scores)[diagnosed]
-            figure = Bootstrap(range(len(worst))).auc(truth[diagnosed], worst)
+            figure = Bootstrap(range(len(worst))).auc(diagnoses.cancer[diagnosed], worst)
             figures[f"AUC of the highest score against {len(worst)} patients' diagnoses"] = span(figure)
+        if diagnoses.unclear:
+            figures["Patients left out for an unclear diagnosis"] = str(diagnoses.unclear)
         return figures
 
     def _misses(self) -> Rows:

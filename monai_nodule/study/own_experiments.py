@@ -8,9 +8,10 @@ import numpy as np
 
 from monai_nodule.arrays import Bools, Floats
 from monai_nodule.evaluation.cross_fitting import SIZE_ALONE
+from monai_nodule.evaluation.diagnoses import patient_diagnoses
 from monai_nodule.evaluation.metrics import Bootstrap
 from monai_nodule.evaluation.observations import Observations
-from monai_nodule.evaluation.rules import by_patient, diagnoses, rgd_rule
+from monai_nodule.evaluation.rules import by_patient, rgd_rule
 from monai_nodule.evaluation.scanners import SCANNERS
 from monai_nodule.evaluation.summary import TITLES, Summary
 from monai_nodule.evaluation.tables import Table, span, value
@@ -72,9 +73,12 @@ def subgroups(context: Context) -> Section:
 
 
 def real_diagnoses(context: Context) -> Section:
-    title, truth = "Against real diagnoses", by_patient(context.cases, diagnoses(context.cases))
+    """Return each score's AUC against the patients' diagnoses."""
+    title, diagnoses = "Against real diagnoses", patient_diagnoses(context.cases)
+    truth = diagnoses.cancer
+    left_out = f" Patients left out for an unclear diagnosis: {diagnoses.unclear}." if diagnoses.unclear else ""
     if not (known := np.isfinite(truth)).any():
-        return Section(title, "This needs the column `diagnosis`, which the cohort doesn't have.")
+        return Section(title, f"This needs diagnoses in the cohort's column `diagnosis`.{left_out}")
     scores = context.scores(SIZE_ALONE, *MODELS) | (
         {"The radiologists' mean rating": context.targets} if context.rated else {}
     )
@@ -82,7 +86,9 @@ def real_diagnoses(context: Context) -> Section:
     aucs = {name: bootstrap.auc(truth[known], by_patient(context.cases, own)[known]) for name, own in scores.items()}
     text = "A diagnosis is the patient's, and doesn't say which nodule it concerns, so the highest score counts."
     return Section(
-        title, text, [_against(f"{known.sum()} patients, {(truth == 1).sum()} of them with cancer", aucs, SIZE)]
+        title,
+        text + left_out,
+        [_against(f"{known.sum()} patients, {(truth == 1).sum()} of them with cancer", aucs, SIZE)],
     )
 
 
