@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
+from itertools import count
 from typing import Any
 
 import torch
@@ -14,14 +16,32 @@ from torch.utils.data import DistributedSampler
 
 from monai_nodule import ranks
 from monai_nodule.bundle.outputs import AllOutputs
+from monai_nodule.scoring.runtime import gpu_problem
 from monai_nodule.scoring.threads import quiet_blas
 
+_ROOM_BYTES = 2 * 2**30
 _wrappers: list[DistributedDataParallel] = []
 _undo = ExitStack()
+_ballots = count()
 
 
 def own_device() -> torch.device:
-    return torch.device("cuda", ranks.local_rank()) if torch.cuda.is_available() else torch.device("cpu")
+    """Return this rank's GPU if every rank's works and has room, and else the CPU."""
+    problem = gpu_problem(_ROOM_BYTES)
+    if problem and torch.cuda.is_available():
+        print(f"The GPU is not used: {problem}.", file=sys.stderr)
+    return torch.device("cuda", ranks.local_rank()) if _on_every_rank(not problem) else torch.device("cpu")
+
+
+def _on_every_rank(holds: bool) -> bool:
+    """Ranks on a GPU and ranks on a CPU would wait for each other for ever, each in their own backend."""
+    if ranks.world_size() == 1 or torch.distributed.is_initialized():
+        return holds
+    votes = [holds] * ranks.world_size()
+    ranks.join(f"device {next(_ballots)}")
+    torch.distributed.all_gather_object(votes, holds)
+    ranks.leave()
+    return all(votes)
 
 
 def has_bfloat16(device: torch.device | str) -> bool:

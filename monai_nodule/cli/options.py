@@ -12,9 +12,11 @@ def add_bundles_and_device(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--bundles", type=Path, metavar="DIR", help="a folder of trained bundles, in place of the shipped ones"
     )
-    parser.add_argument(
-        "--device", choices=("auto", "cpu", "cuda"), default="auto", help="default: a GPU if there is one"
-    )
+    _add_device(parser, "auto, the default, scores on the CPU, which starts far sooner")
+
+
+def _add_device(parser: ArgumentParser, meaning: str) -> None:
+    parser.add_argument("--device", choices=("auto", "cpu", "cuda"), default="auto", help=meaning)
 
 
 def add_model_and_output(parser: ArgumentParser) -> None:
@@ -47,6 +49,7 @@ def add_training(parser: ArgumentParser, *, out: str) -> None:
     parser.add_argument(
         "--jobs", type=positive, default=2, metavar="N", help="how many folds train at once; default: 2"
     )
+    _add_device(parser, "auto, the default, trains on a GPU that works and has room, and else on the CPU")
 
 
 def positive(text: str) -> int:

@@ -44,7 +44,9 @@ def run(arguments: Namespace) -> int:
     from monai_nodule.study.study import Plan, study
     from monai_nodule.training.run_folder import Recipe
 
-    recipe = Recipe(**{name: getattr(arguments, name) for name in ("background", "preset", "epochs", "folds")})
+    recipe = Recipe(
+        **{name: getattr(arguments, name) for name in ("background", "preset", "epochs", "folds", "device")}
+    )
     chosen = {name: getattr(arguments, name) for name in ("only", "quick", "scores", "jobs")}
     study(cases, Plan(recipe=recipe, run=arguments.trained, test=test, **chosen), arguments.out)
     print(arguments.out / "report.html")

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import ctypes
-import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from weakref import WeakSet
@@ -23,28 +24,69 @@ if TYPE_CHECKING:
     import torch
 
 DEVICES = ("auto", "cpu", "cuda", "torch-cpu")
+_MIB = 2**20
+
+
+class GpuError(OSError):
+    """A GPU that failed in the middle of a job. Unlike an `InputError`, it is no single nodule's fault."""
 
 
 def resolve_device(device: str) -> str:
-    """`cpu` is the export, `cuda` torch on the GPU, and `torch-cpu` the GPU's code path without a GPU."""
+    """Return where to score: `cpu` is the export, `cuda` torch on the GPU, and `torch-cpu` torch without a GPU.
+
+    `auto` is `cpu`. Importing torch alone takes longer than an ordinary job does, and a GPU can fill up at
+    any time.
+    """
     if device not in DEVICES:
         raise InputError(f"Unknown device {device!r}; expected one of {', '.join(DEVICES)}.")
-    # Asking torch takes seconds, so it isn't asked on a machine without NVIDIA's driver.
-    if device == "cuda" or (device == "auto" and shutil.which("nvidia-smi")):
-        import torch
-
-        if torch.cuda.is_available():
-            return "cuda"
-        if device == "cuda":
-            raise InputError("No CUDA GPU is available to torch. Use --device cpu.")
+    if device == "cuda" and (problem := gpu_problem()):
+        raise InputError(f"No CUDA GPU is available to torch: {problem}. Use --device cpu.")
     return "cpu" if device == "auto" else device
 
 
+def gpu_problem(free_bytes: int = 0) -> str | None:
+    """Return why this rank's GPU can't be used; None if a small computation works and `free_bytes` are free.
+
+    Torch also lists a GPU that is too old for its kernels, or full.
+    """
+    import torch
+
+    if not torch.cuda.is_available():
+        return "it sees none"
+    try:
+        device = torch.device("cuda", local_rank())
+        ones = torch.ones(1, 1, 3, 3, 3, device=device)
+        patch = torch.nn.functional.conv3d(ones, ones).reshape(1, 1)
+        if (patch @ patch).item() != 27**2:
+            return "a test computation on it came out wrong"
+        free = torch.cuda.mem_get_info(device)[0]
+    except Exception as error:
+        return f"a test computation on it failed ({_first_line(error)})"
+    return f"it has only {free // _MIB} MiB free" if free < free_bytes else None
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0] or type(error).__name__
+
+
+@contextmanager
+def explaining_gpu_failure(device: object) -> Iterator[None]:
+    """Turn torch's errors into a one-line `GpuError` if `device` is a GPU."""
+    try:
+        yield
+    except RuntimeError as error:
+        if not str(device).startswith("cuda"):
+            raise
+        raise GpuError(f"The GPU failed ({_first_line(error)}). Use --device cpu.") from error
+
+
 def load_network(bundle: Bundle, device: str) -> Network:
+    """Return the bundle's network on a device that `resolve_device` gave."""
     with reading(bundle.root / "models"):
         if device == "cpu":
             return LinearModel.read(bundle.root / COMBINATION) if bundle.model == "combined" else _Export(bundle)
-        return on_arrays(load_module(bundle), f"cuda:{local_rank()}" if device == "cuda" else "cpu")
+        module = load_module(bundle)
+    return on_arrays(module, f"cuda:{local_rank()}" if device == "cuda" else "cpu")
 
 
 class _Export:
@@ -105,14 +147,16 @@ def read_weights(root: Path) -> dict[str, torch.Tensor]:
 
 
 def on_arrays(module: Any, device: Any) -> Network:
+    """Move a torch module to `device`, and return it as a network on NumPy arrays."""
     import torch
 
-    module = module.to(device).eval()
+    with explaining_gpu_failure(device):
+        module = module.to(device).eval()
     # TF32 would make a GPU's scores differ from a CPU's in the third digit.
     torch.backends.cudnn.allow_tf32 = False
 
     def run(*inputs: Floats) -> list[Floats]:
-        with torch.inference_mode():
+        with torch.inference_mode(), explaining_gpu_failure(device):
             tensors = (torch.from_numpy(np.ascontiguousarray(array, np.float32)).to(device) for array in inputs)
             return [output.cpu().numpy() for output in module.outputs(*tensors)]
 

@@ -11,7 +11,6 @@ import torch
 from tqdm import tqdm
 
 from monai_nodule.arrays import Array, Floats, Ints
-from monai_nodule.bundle.distributed import own_device
 from monai_nodule.bundle.outputs import AllOutputs
 from monai_nodule.cohorts.labels import Case
 from monai_nodule.evaluation.observing import starting_points
@@ -21,7 +20,7 @@ from monai_nodule.outline.measurements import soft_box
 from monai_nodule.outline.outline import NotOutlinedError
 from monai_nodule.rgd.patches import RgdInputs
 from monai_nodule.scoring.models import Models
-from monai_nodule.scoring.runtime import resolve_device
+from monai_nodule.scoring.runtime import explaining_gpu_failure
 from monai_nodule.study.networks import Networks
 
 _WITH_HEADS = ("rgd", "further_cnns", "mcn")
@@ -32,6 +31,7 @@ class Features:
 
     def __init__(self, cases: Sequence[Case], folds: Ints, networks: Networks) -> None:
         self.cases, self.folds, self.networks, self.run = cases, folds, networks, networks.run
+        self.device = networks.recipe.scoring_device
 
     def of(self, name: str, fold: int) -> dict[str, Array]:
         """`rows` are the cases; the other arrays have an entry for each of them and each view.
@@ -40,7 +40,8 @@ class Features:
         """
         path = self._path(name, fold)
         if not path.exists():
-            _save(path, self._extract(name, fold))
+            with explaining_gpu_failure(self.device):
+                _save(path, self._extract(name, fold))
         with np.load(path) as arrays:
             return dict(arrays)
 
@@ -48,7 +49,7 @@ class Features:
         """The row, cube and outline of each of the fold's nodules that could be outlined."""
         path, rows = self._path("outlines", fold), np.flatnonzero(self.folds == fold)
         if not path.exists():
-            finder, found = Models(self.run.bundles([], fold), resolve_device("auto")).finder, {}
+            finder, found = Models(self.run.bundles([], fold), self.device).finder, {}
             for index, _, scan, mark, _ in starting_points([self.cases[row] for row in rows], ["click"]):
                 try:
                     outline = finder.find(scan, mark)
@@ -70,7 +71,7 @@ class Features:
 
     @torch.no_grad()
     def _extract(self, name: str, fold: int) -> dict[str, Array]:
-        settings, device = self.networks.config(name).get_parsed_content("settings"), own_device()
+        settings, device = self.networks.config(name).get_parsed_content("settings"), self.device
         network, rows, found = AllOutputs(self.networks.load(name, fold).to(device)), [], []
         nodules = chain(self.clicked(fold), self._trained_on(fold) if name in _WITH_HEADS else ())
         for row, hu, shares in tqdm(nodules, f"Features of {name}, fold {fold}", leave=False, disable=None):

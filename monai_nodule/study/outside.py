@@ -21,7 +21,6 @@ from monai_nodule.points.table import read_table
 from monai_nodule.scoring.bundles import find_bundle, overlap_note
 from monai_nodule.scoring.calibration import Calibration
 from monai_nodule.scoring.models import Models
-from monai_nodule.scoring.runtime import resolve_device
 from monai_nodule.study import figures
 from monai_nodule.study.comparisons import SIZE, Claim, Comparison
 from monai_nodule.study.context import Section
@@ -66,12 +65,10 @@ def read_scores(path: Path, cases: Sequence[Case]) -> dict[str, Floats]:
     return {f"Theirs ({column})": own for column, own in scores.items()}
 
 
-def score_test_cohort(test: Sequence[Case], run: RunFolder) -> tuple[dict[str, Floats], str | None]:
+def score_test_cohort(test: Sequence[Case], run: RunFolder, device: str) -> tuple[dict[str, Floats], str | None]:
     """The final models' probabilities, NaN where unscored, and a note if any weights have seen these patients."""
     bundles = find_bundle("combined", run.root).with_dependencies()
-    seen = Observations(
-        test, np.zeros(len(test), int), observe(test, Models(bundles, resolve_device("auto")), ["click"])
-    )
+    seen = Observations(test, np.zeros(len(test), int), observe(test, Models(bundles, device), ["click"]))
     scalings = {SIZE_ALONE: bundles["combined"].size_alone, **{model: bundles[model].calibration for model in MODELS}}
     scores = {
         TITLES[name]: np.array([(own or Calibration()).probability(x) for x in seen.column(name)])

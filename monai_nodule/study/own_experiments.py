@@ -127,7 +127,15 @@ def _against(title: str, aucs: dict[str, Floats], baseline: str) -> Table:
 
 def scanners(context: Context) -> Section:
     seen, networks = context.seen, context.networks
-    further = out_of_fold(seen.cases, seen.folds, ["mcn", "rgd"], networks.run, networks.jobs, list(SCANNERS))
+    further = out_of_fold(
+        seen.cases,
+        seen.folds,
+        ["mcn", "rgd"],
+        networks.run,
+        networks.jobs,
+        networks.recipe.scoring_device,
+        list(SCANNERS),
+    )
     summary = Summary(Observations(seen.cases, seen.folds, seen.found | further.found))
 
     def rows() -> Iterator[Sequence[object]]:

@@ -18,6 +18,7 @@ from monai_nodule.evaluation.cross_fitting import SIZE_ALONE
 from monai_nodule.evaluation.observations import Observations
 from monai_nodule.files import read_json, write_json
 from monai_nodule.scoring.bundles import overlap_note
+from monai_nodule.scoring.runtime import resolve_device
 from monai_nodule.study import outside, report
 from monai_nodule.study.catalogue import EXPERIMENTS, NETWORKS
 from monai_nodule.study.context import Context, Section
@@ -53,6 +54,7 @@ def study(cases: Sequence[Case], plan: Plan, out: Path) -> None:
     """Carries on wherever an earlier call stopped."""
     if not (out / "study.json").exists() and any((out / name).exists() for name in ("report.html", *report.FOLDERS)):
         raise InputError(f"{out} holds files that a study would replace. Choose another folder.")
+    resolve_device(plan.recipe.device)
     outside.check_apart(cases, plan.test)
     recipe = plan.recipe
     if plan.quick:
@@ -103,7 +105,7 @@ def _outside_sections(context: Context, test: Sequence[Case], theirs: dict[str, 
     ours = {name: np.where(scored, own, np.nan) for name, own in context.scores(SIZE_ALONE, *MODELS).items()}
     cohorts = [("the cohort", context.cases, ours, slice(None, count))]
     if test:
-        scores, note = outside.score_test_cohort(test, context.networks.run)
+        scores, note = outside.score_test_cohort(test, context.networks.run, context.networks.recipe.scoring_device)
         cohorts.append(("the test cohort", test, scores, slice(count, None)))
         yield outside.test_section(test, scores, note)
     for title, cases, scores, rows in cohorts:

@@ -15,7 +15,6 @@ from monai_nodule.evaluation.summary import Summary
 from monai_nodule.files import write_bytes, write_json
 from monai_nodule.scoring.bundles import SIZE_ALONE_FIT, Bundle, overlap_note
 from monai_nodule.scoring.models import Models
-from monai_nodule.scoring.runtime import resolve_device
 from monai_nodule.training.run_folder import Recipe, RunFolder
 
 _SCALE_SAMPLE = 200
@@ -40,7 +39,10 @@ def finish(seen: Observations, sources: dict[str, Bundle], trained: list[str], r
     notes = [overlap or "Nothing that this run fitted saw the fold that it is scored on."]
     if not all(case.mark.mask for case in seen.cases):
         notes.append("Nodules without a mask were scored from their own point, and their outlines are model-labelled.")
-    figures = "\n\n".join([*notes, Summary(seen).markdown().strip(), *_scale_notes(seen, parts, run)]) + "\n"
+    figures = (
+        "\n\n".join([*notes, Summary(seen).markdown().strip(), *_scale_notes(seen, parts, run, recipe.scoring_device)])
+        + "\n"
+    )
     for name in {*scoring, *trained}:
         describe_bundle(
             run.bundle(name), seen.cases, start=recipe.start, label_meaning=recipe.label_meaning, figures=figures
@@ -48,12 +50,12 @@ def finish(seen: Observations, sources: dict[str, Bundle], trained: list[str], r
     write_bytes(run.root / "figures.md", figures.encode())
 
 
-def _scale_notes(seen: Observations, parts: Sequence[str], run: RunFolder) -> Iterator[str]:
+def _scale_notes(seen: Observations, parts: Sequence[str], run: RunFolder, device: str) -> Iterator[str]:
     """The calibration is the fold models', so it holds only if the final model's logits have their scale."""
     if not parts:
         return
     rows = np.sort(np.random.default_rng(0).permutation(len(seen.cases))[:_SCALE_SAMPLE])
-    sample, models = [seen.cases[row] for row in rows], Models(run.bundles(parts, None), resolve_device("auto"))
+    sample, models = [seen.cases[row] for row in rows], Models(run.bundles(parts, None), device)
     final = Observations(sample, seen.folds[rows], observe(sample, models, ["click"]))
     for name in parts:
         x, y = seen.column(name)[rows], final.column(name)

@@ -21,7 +21,6 @@ from monai_nodule.sampling.example import Example
 from monai_nodule.scans.scan import Scan
 from monai_nodule.scoring.bundles import GATE
 from monai_nodule.scoring.models import Models
-from monai_nodule.scoring.runtime import resolve_device
 from monai_nodule.training.run_folder import RunFolder
 
 REFUSED_OF_NODULES = 0.018
@@ -29,20 +28,20 @@ _GATE_C = 0.5
 _FEWEST_DECOYS = 20
 
 
-def write_gates(cases: Sequence[Case], folds: Ints, run: RunFolder) -> None:
+def write_gates(cases: Sequence[Case], folds: Ints, run: RunFolder, device: str) -> None:
     """A fold's gate is fitted on the other folds, and the final network's on all. With too few decoys there is none."""
-    tables = [clicks_on_fold(cases, folds, int(fold), run) for fold in np.unique(folds)]
+    tables = [clicks_on_fold(cases, folds, int(fold), run, device) for fold in np.unique(folds)]
     for fold in (*range(len(tables)), None):
         table = np.concatenate([table for own, table in enumerate(tables) if own != fold])
         if gate := fit_gate(table[:, 1:], table[:, 0]):
             write_json(run.bundle("outline", fold) / GATE, asdict(gate))
 
 
-def clicks_on_fold(cases: Sequence[Case], folds: Ints, fold: int, run: RunFolder) -> Floats:
+def clicks_on_fold(cases: Sequence[Case], folds: Ints, fold: int, run: RunFolder, device: str) -> Floats:
     """A row for each click: 1 on a nodule and 0 on a decoy, then its `SIGNS`, or NaN if nothing was outlined."""
     path = run.of_fold(fold) / "checkpoints" / "gate_clicks.npy"
     if not path.exists():
-        outliner = Models(bundles := run.bundles([], fold), resolve_device("auto")).finder.outliner
+        outliner = Models(bundles := run.bundles([], fold), device).finder.outliner
         own = [case for case, its in zip(cases, folds, strict=True) if its == fold]
         examples, rng = read_examples(own, run.cubes(bundles["outline"].settings)), np.random.default_rng(fold)
         rows = [

@@ -12,7 +12,7 @@ import traceback
 from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from contextlib import redirect_stderr
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -35,13 +35,34 @@ class Job:
 
 
 def run_jobs(jobs: Sequence[Job], recipe: Recipe, run: RunFolder, at_once: int) -> None:
-    at_once = 1 if ranks.world_size() > 1 else max(min(at_once, len(jobs)), 1)
-    threads = max(cpu_count() // at_once, 1)
-    with ProcessPoolExecutor(at_once, multiprocessing.get_context("spawn"), _start_worker, (threads,)) as pool:
+    """Train each job, `at_once` at a time. Under the device `auto`, what fails on a GPU carries on on the CPU."""
+    if not jobs:
+        return
+    from monai_nodule.bundle.distributed import own_device
+
+    device = own_device().type if recipe.device == "auto" else recipe.device
+    try:
+        _run_in_pool(jobs, replace(recipe, device=device), run, at_once)
+    except _CrashError as crash:
+        # One rank can't leave its GPU while the others wait for it on theirs.
+        if device == "cpu" or recipe.device != "auto" or ranks.world_size() > 1:
+            raise
+        print(f"{crash} That was on the GPU; carrying on on the CPU.", file=sys.stderr)
+        _run_in_pool(jobs, replace(recipe, device="cpu"), run, at_once)
+
+
+class _CrashError(InputError):
+    """Training that broke down, as opposed to one that refused its input."""
+
+
+def _run_in_pool(jobs: Sequence[Job], recipe: Recipe, run: RunFolder, at_once: int) -> None:
+    at_once = 1 if ranks.world_size() > 1 else min(at_once, len(jobs))
+    setup = max(cpu_count() // at_once, 1), recipe.device
+    with ProcessPoolExecutor(at_once, multiprocessing.get_context("spawn"), _start_worker, setup) as pool:
         try:
             list(pool.map(_run, jobs, [recipe] * len(jobs), [run] * len(jobs)))
         except BrokenExecutor:
-            raise InputError(
+            raise _CrashError(
                 "Training was killed, perhaps for lack of memory. Run it again with fewer --jobs."
             ) from None
 
@@ -51,7 +72,7 @@ def configs_of(job: Job, recipe: Recipe) -> list[str]:
     return [str(config) for config in configs if config and config.exists()]
 
 
-def _start_worker(threads: int) -> None:
+def _start_worker(threads: int, device: str) -> None:
     """A worker must not outlive a killed run, and go on writing its checkpoints."""
 
     def end_with(parent: Any) -> None:
@@ -59,6 +80,8 @@ def _start_worker(threads: int) -> None:
         os._exit(1)
 
     os.environ.setdefault("OMP_NUM_THREADS", str(threads))
+    if device == "cpu":
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
     leave_out_monais_extras()
     threading.Thread(target=end_with, args=(multiprocessing.parent_process(),), daemon=True).start()
 
@@ -75,6 +98,7 @@ def _run(job: Job, recipe: Recipe, run: RunFolder) -> None:
         "folds": recipe.folds,
         "epochs": recipe.epochs,
         "fine_tune": recipe.start == "fine-tune",
+        "device": f"cuda:{ranks.local_rank()}" if recipe.device == "cuda" else "cpu",
     }
     log = run.of_fold(job.fold) / "logs" / f"{job.name}{f'-rank-{ranks.rank()}' if ranks.rank() else ''}.txt"
     log.parent.mkdir(parents=True, exist_ok=True)
@@ -90,7 +114,8 @@ def _run(job: Job, recipe: Recipe, run: RunFolder) -> None:
         except (Exception, SystemExit) as error:
             traceback.print_exc()
             cause = str(_first_cause(error)).removeprefix("Error: ")
-            raise InputError(f"Training stopped ({title}): {cause} The log is {log}.") from None
+            kind = InputError if isinstance(error, SystemExit) else _CrashError
+            raise kind(f"Training stopped ({title}): {cause} The log is {log}.") from None
     gc.collect()
 
 

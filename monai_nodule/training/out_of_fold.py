@@ -16,12 +16,17 @@ from monai_nodule.evaluation.observations import STARTS, Observations
 from monai_nodule.evaluation.observing import observe
 from monai_nodule.scoring.bundles import Bundle
 from monai_nodule.scoring.models import Models
-from monai_nodule.scoring.runtime import resolve_device
 from monai_nodule.training.run_folder import RunFolder
 
 
 def out_of_fold(
-    cases: Sequence[Case], folds: Ints, models: Sequence[str], run: RunFolder, jobs: int, starts: Sequence[str] = STARTS
+    cases: Sequence[Case],
+    folds: Ints,
+    models: Sequence[str],
+    run: RunFolder,
+    jobs: int,
+    device: str,
+    starts: Sequence[str] = STARTS,
 ) -> Observations:
     """Each fold's observations are kept, so a run that resumes doesn't make them again."""
     rows = {int(fold): np.flatnonzero(folds == fold).tolist() for fold in np.unique(folds)}
@@ -31,7 +36,8 @@ def out_of_fold(
     if waiting := [fold for fold in rows if not paths[fold].exists()]:
         print("Scoring each fold with the models that didn't see it.", file=sys.stderr)
         Parallel(jobs)(
-            delayed(_observe)(own[fold], fold, run.bundles(models, fold), starts, paths[fold]) for fold in waiting
+            delayed(_observe)(own[fold], fold, run.bundles(models, fold), starts, device, paths[fold])
+            for fold in waiting
         )
     found = {
         (rows[fold][index], start): observation
@@ -41,7 +47,7 @@ def out_of_fold(
     return Observations(cases, folds, found)
 
 
-def _observe(cases: list[Case], fold: int, bundles: dict[str, Bundle], starts: Sequence[str], path: Path) -> None:
-    Observations(
-        cases, np.full(len(cases), fold), observe(cases, Models(bundles, resolve_device("auto")), starts)
-    ).write(path)
+def _observe(
+    cases: list[Case], fold: int, bundles: dict[str, Bundle], starts: Sequence[str], device: str, path: Path
+) -> None:
+    Observations(cases, np.full(len(cases), fold), observe(cases, Models(bundles, device), starts)).write(path)

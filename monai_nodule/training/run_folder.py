@@ -27,6 +27,7 @@ class Recipe:
         start: "scratch", "fine-tune" or "recalibrate".
         bundles: the folder of the bundles to start from, in place of the shipped ones.
         label_meaning: what a nodule with the label 1 is, as in "biopsy-proven cancer".
+        device: "auto", "cpu" or "cuda". It alone may change when a run resumes.
     """
 
     start: str = "scratch"
@@ -36,6 +37,12 @@ class Recipe:
     epochs: int | None = None
     folds: int = 5
     label_meaning: str | None = None
+    device: str = "auto"
+
+    @property
+    def scoring_device(self) -> str:
+        """Where the trained networks score: on a GPU only if one was asked for by name."""
+        return "cuda" if self.device == "cuda" else "cpu"
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from monai_nodule.errors import InputError
 from monai_nodule.evaluation.observations import Observations
 from monai_nodule.evaluation.rules import labels_of
 from monai_nodule.scoring.bundles import PARTS, REQUIRES, Bundle, find_bundle
+from monai_nodule.scoring.runtime import resolve_device
 from monai_nodule.training.finishing import finish
 from monai_nodule.training.gating import write_gates
 from monai_nodule.training.jobs import Job, run_jobs
@@ -58,8 +59,10 @@ def train(model: str, cases: Sequence[Case], recipe: Recipe, run: RunFolder, *, 
 
     if "outline" in trained:
         print("Fitting the outline's gate.", file=sys.stderr)
-        write_gates(cases, folds, run)
-    seen = out_of_fold(cases, folds, [name for name in sources if name in trained or not trained], run, jobs)
+        write_gates(cases, folds, run, recipe.scoring_device)
+    seen = out_of_fold(
+        cases, folds, [name for name in sources if name in trained or not trained], run, jobs, recipe.scoring_device
+    )
     seen.write(run.root / "out_of_fold.csv")
     finish(seen, sources, trained, recipe, run)
     return seen
@@ -73,6 +76,7 @@ def _notes(source: Bundle, recipe: Recipe, trained: bool) -> dict[str, Any]:
 
 
 def _check(model: str, cases: Sequence[Case], folds: Ints, recipe: Recipe) -> None:
+    resolve_device(recipe.device)
     labels, patients = labels_of(cases), len({case.mark.patient_id for case in cases})
     for fold in range(recipe.folds):
         others = labels[folds != fold]

@@ -11,11 +11,12 @@ from support.results import assert_same_numbers
 from support.scans import CALCIFIED, LARGE, SMALL
 
 from monai_nodule import Point, Scorer, open_scan, read_cohort
+from monai_nodule.bundle.distributed import own_device
 
 
 def test_the_gpu_gives_the_cpus_numbers(scorer, phantom_file):
     scan, points = open_scan(phantom_file), [SMALL, Point(lps=(0, 0, 0)), LARGE, CALCIFIED] * 3
-    assert Scorer().device == "cuda"
+    assert own_device().type == "cuda" and Scorer().device == "cpu"
     assert_same_numbers(Scorer(device="cuda").score(scan, points).to_dict(), scorer.score(scan, points).to_dict())
 
 
@@ -40,5 +41,7 @@ def test_all_gpus_train_in_mixed_precision_and_score(model, tmp_path):
         nodule.volume_mm3 for nodule in own.nodules[::2]
     )
     if model != "outline":
-        subprocess.run([*launch, "score", cohort, "--bundles", run, "--out", tmp_path / "out"], check=True)
+        subprocess.run(
+            [*launch, "score", cohort, "--bundles", run, "--device=cuda", "--out", tmp_path / "out"], check=True
+        )
         assert_same_numbers(json.loads((tmp_path / "out" / "scores.json").read_bytes()), own.to_dict())
