@@ -1,15 +1,19 @@
 import io
 import shutil
 import subprocess
+from dataclasses import replace
 
+import highdicom
 import numpy as np
 import pydicom
 import pytest
 import requests
+from pydicom.dataelem import RawDataElement
+from pydicom.tag import Tag
 from pydicom.uid import generate_uid
 from scipy.spatial.transform import Rotation
 from support.orthanc import LOGIN, URL, needs_orthanc, orthanc_in, passed_in_a_namespace
-from support.scans import as_enhanced, ball, dicom_slices, positions_of, write_dicom
+from support.scans import CALCIFIED, LARGE, SMALL, as_enhanced, ball, dicom_slices, positions_of, write_dicom
 
 from monai_nodule import Facts, Point, open_scan, read_points, save_result
 
@@ -114,3 +118,78 @@ def test_a_series_that_cannot_be_referred_to_keeps_its_scores(scorer, tmp_path):
     scan, centre = oblique_series(tmp_path / "ct")
     (nodule,) = save_result(scorer.score(scan, [Point(lps=centre)]), tmp_path, dicom=True).nodules
     assert nodule.score and nodule.dicom is None and "has no FrameOfReferenceUID" in nodule.warnings[-1]
+
+
+def saved(result, folder):
+    """The SEG and the SR, both valid."""
+    assert [nodule.warnings[-1] for nodule in save_result(result, folder, dicom=True).nodules if not nodule.dicom] == []
+    paths = [folder / "dicom" / "1" / name for name in ("seg.dcm", "sr.dcm")]
+    assert [errors_in(path) for path in paths] == [[], []]
+    return map(pydicom.dcmread, paths)
+
+
+def test_all_groups_have_the_same_items_and_each_segment_a_colour(scorer, phantom, tmp_path):
+    scan = open_scan(write_dicom(tmp_path / "ct", dicom_slices(*phantom, FrameOfReferenceUID=generate_uid())))
+    result, branches = scorer.score(scan, [SMALL, CALCIFIED, LARGE]), "2 or 3 or 4A or 4B or 4X"
+    changes = [
+        {"type": None, "solid_core_mm": None},
+        {"brock_risk": 0.25, "lung_rads": branches},
+        {"solid_core_mm": 7.5},
+    ]
+    nodules = [replace(nodule, **change) for nodule, change in zip(result.nodules, changes, strict=True)]
+    seg, report = saved(replace(result, nodules=nodules), tmp_path)
+    first, second, third = measurements(report)
+    assert list(first) == list(second) == list(third)
+    assert (first["Nodule type"], first["Mean diameter of solid core"]) == ("not given", "not given")
+    assert (second["Brock risk of cancer"], second["Lung-RADS v2022 category"]) == ("0.25", branches)
+    assert (third["Mean diameter of solid core"], third["Volume"]) == ("7.5 mm", nodules[2].volume_mm3)
+    assert len(highdicom.sr.srread(report.filename).content.get_volumetric_roi_measurement_groups()) == 3
+    assert len({tuple(segment.RecommendedDisplayCIELabValue) for segment in seg.SegmentSequence}) == 3
+
+
+@pytest.mark.parametrize("change", [list, as_enhanced])
+@pytest.mark.parametrize(("stated", "thickness"), [(None, 1.5), (0, 1.5), (2, 2)])
+def test_the_seg_has_the_slices_true_spacing(scorer, tmp_path, change, stated, thickness):
+    tags = {"FrameOfReferenceUID": generate_uid(), "SliceThickness": stated, "SpacingBetweenSlices": -5}
+    scan, centre = oblique_series(tmp_path / "ct", change, **tags)
+    seg, _ = saved(scorer.score(scan, [Point(lps=centre)]), tmp_path)
+    (measures,) = seg.SharedFunctionalGroupsSequence[0].PixelMeasuresSequence
+    assert [measures.SpacingBetweenSlices, measures.SliceThickness] == pytest.approx([1.5, thickness], abs=1e-4)
+    assert measures.PixelSpacing == pytest.approx([0.9, 0.7])
+    assert all(frame.DerivationImageSequence for frame in seg.PerFrameFunctionalGroupsSequence)
+
+
+@pytest.mark.parametrize(
+    ("keyword", "vr", "text"),
+    [
+        ("PatientBirthDate", "DA", "00000000"),
+        ("PatientBirthDate", "DA", "19500231"),
+        ("PatientSex", "CS", "Unknown"),
+        ("PatientSex", "CS", "U"),
+        ("StudyTime", "TM", "10:11:12"),
+        ("StudyDate", "DA", "ANONYMIZED"),
+        ("PatientAge", "AS", "XXXX"),
+        ("PatientWeight", "DS", "70,5"),
+    ],
+)
+def test_an_anonymisers_placeholder_is_left_empty(scorer, tmp_path, keyword, vr, text):
+    scan, centre = oblique_series(tmp_path / "ct", FrameOfReferenceUID=generate_uid(), StudyDate="20240131")
+    value = text.ljust(len(text) + len(text) % 2).encode()
+    for stamp, _ in scan.frames:
+        image = pydicom.dcmread(stamp.path)
+        image[Tag(keyword)] = RawDataElement(Tag(keyword), vr, len(value), value, 0, False, True)
+        image.save_as(stamp.path)
+    for dataset in saved(scorer.score(open_scan(tmp_path / "ct"), [Point(lps=centre)]), tmp_path):
+        assert not dataset.get(keyword) and dataset.PatientID == "P1"
+        assert keyword == "StudyDate" or dataset.StudyDate == "20240131"
+
+
+def test_slices_whose_orientation_differs_by_rounding(scorer, tmp_path):
+    def rounded(slices):
+        for image in slices[::2]:
+            image.ImageOrientationPatient = np.round(image.ImageOrientationPatient, 5).tolist()
+        return slices
+
+    scan, centre = oblique_series(tmp_path / "ct", rounded, FrameOfReferenceUID=generate_uid())
+    seg, _ = saved(scorer.score(scan, [Point(lps=centre)]), tmp_path)
+    assert segments(seg)[0].mean(axis=0) == pytest.approx(centre, abs=0.5)

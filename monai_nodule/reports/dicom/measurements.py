@@ -28,6 +28,7 @@ _MEASUREMENTS = {
     "brock_risk": (Code("brock_risk", _SCHEME, "Brock risk of cancer"), _NO_UNITS),
 }
 _EVALUATIONS = {"verdict": "Verdict", "type": "Nodule type", "lung_rads": "Lung-RADS v2022 category"}
+_NOT_GIVEN = Code("not_given", _SCHEME, "not given")
 _COMMENT = Code("121106", "DCM", "Comment")
 _CHEST_CT = Code("24627-2", "LN", "CT Chest")
 _OBSERVER_UID = "2.25.118273406927164598213470913462098455317"
@@ -37,12 +38,17 @@ _SERIES_NUMBER = 9002
 def measurement_report(
     nodules: Sequence[Nodule], seg: hd.seg.Segmentation, sources: Sequence[Dataset], model: Model
 ) -> sr.Comprehensive3DSR:
-    """The nodules come in the order of their segments."""
+    """The report on nodules that come in the order of their segments.
+
+    Viewers head their table with the first group's items, so all groups have the same items in the same order.
+    An item that no nodule has is left out. A figure that only some have is text in all groups, because a numeric
+    item without a value, though DICOM allows it, makes highdicom's reader fail on the whole report.
+    """
     device = sr.DeviceObserverIdentifyingAttributes(_OBSERVER_UID, name=PRODUCT, model_name=versions(model))
     content = sr.MeasurementReport(
         sr.ObservationContext(observer_device_context=sr.ObserverContext(Code("121007", "DCM", "Device"), device)),
         procedure_reported=_CHEST_CT,
-        imaging_measurements=[_group(nodule, number, seg, model) for number, nodule in enumerate(nodules, 1)],
+        imaging_measurements=[_group(nodules, number, seg, model) for number in range(1, len(nodules) + 1)],
     )
     return sr.Comprehensive3DSR(
         [*sources, seg],
@@ -59,9 +65,10 @@ def measurement_report(
 
 
 def _group(
-    nodule: Nodule, number: int, seg: hd.seg.Segmentation, model: Model
+    nodules: Sequence[Nodule], number: int, seg: hd.seg.Segmentation, model: Model
 ) -> sr.VolumetricROIMeasurementsAndQualitativeEvaluations:
-    segment = seg.get_segment_description(number)
+    nodule, segment = nodules[number - 1], seg.get_segment_description(number)
+    counts = {key: sum(getattr(other, key) is not None for other in nodules) for key in _MEASUREMENTS | _EVALUATIONS}
     group = sr.VolumetricROIMeasurementsAndQualitativeEvaluations(
         sr.TrackingIdentifier(segment.tracking_uid, segment.tracking_id),
         referenced_segment=sr.ReferencedSegment(
@@ -73,19 +80,32 @@ def _group(
         finding_type=NODULE,
         finding_sites=[sr.FindingSite(LUNG)],
         measurements=[
-            sr.Measurement(name, value, unit)
+            sr.Measurement(name, getattr(nodule, key), unit)
             for key, (name, unit) in _MEASUREMENTS.items()
-            if (value := getattr(nodule, key)) is not None
+            if counts[key] == len(nodules)
         ],
         qualitative_evaluations=[
-            sr.QualitativeEvaluation(
-                Code(key, _SCHEME, title), Code(value.replace(" or ", "/"), _SCHEME, in_words(value))
-            )
+            sr.QualitativeEvaluation(Code(key, _SCHEME, title), _coded(getattr(nodule, key)))
             for key, title in _EVALUATIONS.items()
-            if (value := getattr(nodule, key))
+            if counts[key]
         ],
     )
     notes = (nodule.explanation, nodule.growth.summary if nodule.growth else None, *nodule.warnings, *nodule.advice)
-    comment = printable(" ".join(filter(None, (*notes, score_note(model)))))
-    group[0].ContentSequence.append(sr.TextContentItem(_COMMENT, comment, sr.RelationshipTypeValues.CONTAINS))
+    texts = [
+        (name, _figure_as_text(getattr(nodule, key), unit))
+        for key, (name, unit) in _MEASUREMENTS.items()
+        if 0 < counts[key] < len(nodules)
+    ]
+    for name, text in (*texts, (_COMMENT, printable(" ".join(filter(None, (*notes, score_note(model))))))):
+        group[0].ContentSequence.append(sr.TextContentItem(name, text, sr.RelationshipTypeValues.CONTAINS))
     return group
+
+
+def _coded(value: str | None) -> Code:
+    return Code(value.replace(" or ", "/"), _SCHEME, in_words(value)) if value else _NOT_GIVEN
+
+
+def _figure_as_text(value: float | None, unit: Code) -> str:
+    if value is None:
+        return _NOT_GIVEN.meaning
+    return str(value) if unit == _NO_UNITS else f"{value} {unit.meaning}"

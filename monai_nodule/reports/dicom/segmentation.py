@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import highdicom as hd
@@ -9,7 +10,7 @@ import numpy as np
 from pydicom import Dataset
 from pydicom.sr.coding import Code
 
-from monai_nodule.reports.dicom.sources import EQUIPMENT, PRODUCT, as_label, source_header
+from monai_nodule.reports.dicom.sources import EQUIPMENT, PRODUCT, as_label, source_headers
 from monai_nodule.scans.scan import Scan
 from monai_nodule.scoring.mask import Mask
 from monai_nodule.scoring.result import Model
@@ -19,6 +20,7 @@ LUNG = Code("39607008", "SCT", "Lung")
 _ABNORMAL_STRUCTURE = Code("49755003", "SCT", "Morphologically Abnormal Structure")
 _ARTIFICIAL_INTELLIGENCE = Code("123110", "DCM", "Artificial Intelligence")
 _SERIES_NUMBER = 9001
+_LIGHTNESS, _CHROMA, _GOLDEN_ANGLE = 70.0, 40.0, math.pi * (3 - math.sqrt(5))
 
 
 def segmentation(
@@ -29,7 +31,7 @@ def segmentation(
     slices = sorted(
         {block[2].start + int(k) for block, inside in painted for k in np.flatnonzero(inside.any(axis=(0, 1)))}
     )
-    sources = [source_header(stamp) for stamp in dict.fromkeys(scan.frames[k][0] for k in slices)]
+    sources = source_headers(scan, slices)
     # A multi-frame image is referred to whole, and in its own order.
     frames = int(sources[0].get("NumberOfFrames") or 1)
     place = {k: scan.frames[k][1] if frames > 1 else number for number, k in enumerate(slices)}
@@ -56,6 +58,8 @@ def segmentation(
         )
         for number, name in enumerate(names, 1)
     ]
+    for number, segment in enumerate(segments, 1):
+        segment.RecommendedDisplayCIELabValue = _colour(number)
     made = hd.seg.Segmentation(
         sources,
         labels,
@@ -69,3 +73,9 @@ def segmentation(
         **EQUIPMENT,
     )
     return made, sources
+
+
+def _colour(number: int) -> list[int]:
+    """A segment's colour in DICOM's scaled CIELab: bright on lung, and far in hue from those numbered near it."""
+    hue = number * _GOLDEN_ANGLE
+    return list(hd.color.CIELabColor(_LIGHTNESS, _CHROMA * math.cos(hue), _CHROMA * math.sin(hue)).value)
