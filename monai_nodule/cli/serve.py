@@ -17,6 +17,7 @@ from monai_nodule.errors import InputError
 from monai_nodule.optional import leave_out_monais_extras
 
 TOKEN_VARIABLE = "MONAI_NODULE_TOKEN"
+_MOST_CONNECTIONS = 512
 _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 
 
@@ -85,6 +86,7 @@ def run(arguments: Namespace) -> int:
         # An access log would hold the names of scans.
         config = uvicorn.Config(
             app,
+            limit_concurrency=_MOST_CONNECTIONS,
             use_colors=False,
             access_log=False,
             log_level="warning",

@@ -77,7 +77,7 @@ class NoduleApp(MONAILabelApp):  # type: ignore[misc]
 
     def infer(self, request: dict[str, Any], datastore: Any = None) -> dict[str, Any]:
         """`image` is an open scan, or the name of one among the studies: never a path of the client's choosing."""
-        with self.sources.explaining():
+        with self.sources.request():
             task = self.task(request.get("model"))
             request = request | {"image": self._scan(request)}
             if (prior := request.get("prior")) is not None:

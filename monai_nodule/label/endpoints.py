@@ -18,6 +18,7 @@ from monai_nodule.errors import InputError
 
 if TYPE_CHECKING:
     from monai_nodule.label.app import NoduleApp
+    from monai_nodule.scans.scan import Scan
 
 
 def replace_stock_handlers() -> None:
@@ -39,19 +40,23 @@ def run_inference(
     """A session wins over an upload, and an upload over `image`: stock clients send a name with both."""
     app: NoduleApp = app_instance()
     app.task(model)
-    with app.sources.explaining():
+    with app.sources.request():
         if output not in (None, "json", "image", "all"):
             raise InputError("output must be json, image or all.")
         request = _parsed(params) | {"model": model, "output": output}
-        if session_id:
-            request["image"] = app.sources.by_session(session_id)
-        elif file:
-            request["image"] = app.sources.by_upload([(file.filename or "", file.file)])
-        elif image:
-            request["image"] = image
-        else:
-            raise InputError("No scan was named. Add ?image= or ?session_id=, or upload a file.")
-    return infer.send_response(None, app.infer(request), output, tasks)
+        # No variable here holds the scan, which would keep it in memory beyond the block.
+        answer = app.infer(request | {"image": _image(app, session_id, file, image)})
+    return infer.send_response(None, answer, output, tasks)
+
+
+def _image(app: NoduleApp, session_id: str, file: UploadFile | None, name: str) -> Scan | str:
+    if session_id:
+        return app.sources.by_session(session_id)
+    if file:
+        return app.sources.by_upload([(file.filename or "", file.file)])
+    if name:
+        return name
+    raise InputError("No scan was named. Add ?image= or ?session_id=, or upload a file.")
 
 
 def _parsed(params: str) -> dict[str, Any]:
@@ -68,7 +73,7 @@ def _parsed(params: str) -> dict[str, Any]:
 
 def create_session(tasks: BackgroundTasks, uncompress: bool, expiry: int, files: list[UploadFile]) -> dict[str, Any]:
     sources = app_instance().sources
-    with sources.explaining():
+    with sources.request():
         if uncompress or not files:
             raise InputError("Send the scan's files themselves, in the field 'files'; archives aren't unpacked.")
         session_id = sources.start_session([(file.filename or "", file.file) for file in files], expiry)

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import asyncio
 import logging
 import secrets
 import traceback
-from dataclasses import dataclass
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from fastapi import HTTPException
@@ -15,34 +17,49 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 logger = logging.getLogger(__name__)
 
+_UPLOADS_AT_ONCE = 4
+_SMALL_BYTES = 2**20
+_STALL_SECONDS = 60
+
 
 @dataclass(frozen=True)
 class Guard:
     """Checks the host, the origin, the token and the size, and keeps a failure's text out of the log.
 
     The Host check stops a web page from reaching a loopback server through a name of its own.
+
+    The form parser keeps files of under 1 MB, such as DICOM slices, in memory. So only a few requests at once are
+    read beyond their first megabyte; the others wait on their connections. One that stalls loses its place.
     """
 
     app: ASGIApp
     hosts: frozenset[str]
     token: str | None
     max_bytes: int
+    stall_seconds: float = _STALL_SECONDS
+    _uploads: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_UPLOADS_AT_ONCE), init=False)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
-        received = 0
+        received, complete, place = 0, False, AsyncExitStack()
 
         async def counted() -> Message:
-            nonlocal received
-            message = await receive()
-            received += len(message.get("body", b""))
-            self._check_size(received)
+            nonlocal received, complete
+            try:
+                message = await asyncio.wait_for(receive(), None if complete else self.stall_seconds)
+            except TimeoutError:
+                raise HTTPException(408, f"The upload stalled for {self.stall_seconds:g} seconds.") from None
+            before, complete = received, not message.get("more_body")
+            self._check_size(received := received + len(message.get("body", b"")))
+            if before <= _SMALL_BYTES < received:
+                await place.enter_async_context(self._uploads)
             return message
 
         try:
             self._check(Headers(scope=scope))
-            return await self.app(scope, counted, send)
+            async with place:
+                return await self.app(scope, counted, send)
         except HTTPException as error:
             reply = JSONResponse({"detail": error.detail}, error.status_code, error.headers)
         except Exception as error:

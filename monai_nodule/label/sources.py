@@ -104,10 +104,14 @@ class Sources:
         return message
 
     @contextmanager
-    def explaining(self) -> Iterator[None]:
-        """Bad input reaches the client with its cause; MONAI Label would answer with a bare 500."""
+    def request(self) -> Iterator[None]:
+        """Spans one request, whose scans count against the memory limit until it ends.
+
+        Bad input reaches the client with its cause; MONAI Label would answer with a bare 500.
+        """
         try:
-            yield
+            with self.cache.request():
+                yield
         except InputError as error:
             raise HTTPException(422, self.without_paths(str(error))) from None
         except OSError as error:
