@@ -4,6 +4,11 @@ import sys
 import tomllib
 from pathlib import Path
 
+import pytest
+from packaging.requirements import Requirement
+
+from monai_nodule.cli.main import main
+
 ROOT = Path(__file__).parents[1]
 
 
@@ -31,4 +36,20 @@ def test_the_slicer_extension_imports_nothing_that_slicer_lacks():
 
 def test_the_extra_that_spells_out_the_others_lacks_nothing():
     extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
-    assert set(extras["all"]) == {*extras["label"], *extras["radiomics"], *extras["dev"]} - {"jsonschema"}
+    assert set(extras["all"]) == {*extras["label"], *extras["radiomics"], *extras["dev"]}
+
+
+@pytest.mark.parametrize(("python", "has_server"), [("3.11", True), ("3.12", True), ("3.13", False), ("3.14", False)])
+def test_no_extra_asks_for_numpy_1_where_it_would_have_to_be_compiled(python, has_server):
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+    for extra in ("label", "all"):
+        requirements = map(Requirement, extras[extra])
+        names = {one.name for one in requirements if not one.marker or one.marker.evaluate({"python_version": python})}
+        assert ("numpy" in names, "monailabel" in names) == (has_server, has_server)
+
+
+@pytest.mark.parametrize(("python", "cure"), [((3, 12), "its 'label' extra"), ((3, 13), "Python 3.11 or 3.12")])
+def test_without_monai_label_the_server_says_what_it_needs(python, cure, monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "monailabel", None)
+    monkeypatch.setattr(sys, "version_info", python)
+    assert main(["serve", "--port=0"]) == 2 and cure in capsys.readouterr().err

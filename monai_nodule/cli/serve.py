@@ -128,8 +128,14 @@ def _check(arguments: Namespace) -> None:
         raise InputError("--tls-key needs --tls-cert.")
     if not 0 <= arguments.port < 2**16:
         raise InputError(f"There is no port {arguments.port}.")
-    if not find_spec("monailabel"):
-        raise InputError("The server needs MONAI Label. Install monai-nodule with its 'label' extra.")
+    if find_spec("monailabel"):
+        return
+    if sys.version_info >= (3, 13):
+        raise InputError(
+            "The server needs Python 3.11 or 3.12, because MONAI Label needs NumPy 1. "
+            "Make an environment with one of those, and install monai-nodule there with its 'label' extra."
+        )
+    raise InputError("The server needs MONAI Label. Install monai-nodule with its 'label' extra.")
 
 
 def _listen(host: str, port: int, token: str | None) -> socket.socket:
