@@ -1,73 +1,41 @@
-"""The slices in a DICOM file: one in a classic image, many in an enhanced one."""
+"""The slices in DICOM files, each with its place in the patient: one in a classic image, many in an enhanced one."""
 
 from __future__ import annotations
 
-import zlib
+import math
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import NamedTuple
 
-from pydicom import Dataset, dcmread
-from pydicom.datadict import keyword_for_tag
-from pydicom.dataelem import RawDataElement
-from pydicom.errors import InvalidDicomError
-from pydicom.filereader import read_partial
-from pydicom.tag import Tag
+import numpy as np
+from pydicom import Dataset, uid
 
-from monai_nodule.errors import InputError, reading
-from monai_nodule.scans.limits import MAX_DEFLATED_BYTES
+from monai_nodule.arrays import Floats
+from monai_nodule.errors import InputError
+from monai_nodule.scans.dicom_tags import Tags, dataset_of, read_tags
 from monai_nodule.scans.stamp import Stamp
 
-_KEYWORDS = (
-    "SpecificCharacterSet ImageType Modality SeriesDescription SliceThickness SeriesInstanceUID SeriesNumber "
-    "ImagePositionPatient ImageOrientationPatient SamplesPerPixel NumberOfFrames Rows Columns PixelSpacing "
-    "RescaleIntercept RescaleSlope RescaleType"
-)
-_TAGS = [Tag(keyword) for keyword in _KEYWORDS.split()]
-_LAST_TAG = int(max(_TAGS))
-_GROUP_TAGS = [Tag("SharedFunctionalGroupsSequence"), Tag("PerFrameFunctionalGroupsSequence")]
-_DEFLATED = b"1.2.840.10008.1.2.1.99"
-_DICOMDIR = b"1.2.840.10008.1.3.10"
-_META_START, _META_BYTES = 144, 1024
-_POSITION = Tag("ImagePositionPatient")
-_FUNCTIONAL_GROUPS = (
-    "PlanePositionSequence",
-    "PlaneOrientationSequence",
-    "PixelMeasuresSequence",
-    "PixelValueTransformationSequence",
-)
-
-
-@dataclass(frozen=True, eq=False)
-class Frame:
-    """One slice's header. `layout` is what all slices of a volume share."""
-
-    stamp: Stamp
-    index: int
-    header: dict[str, Any]
-    position: tuple[float, ...]
-    layout: Layout
-    thickness: float
-    slope: float
-    intercept: float
-    units: str
-
-    @property
-    def series(self) -> str:
-        return str(self.header.get("SeriesInstanceUID", ""))
-
-    @property
-    def modality(self) -> str | None:
-        return self.header.get("Modality")
+_CT_CLASSES = (uid.CTImageStorage, uid.EnhancedCTImageStorage, uid.LegacyConvertedEnhancedCTImageStorage)
+_SHARED = ("ImageOrientationPatient", "PixelSpacing", "RescaleIntercept", "RescaleSlope", "SliceThickness", "Modality")
+_NO_SLICES = ("LOCALIZER", "SCREEN SAVE")
+_UNIT_TOLERANCE = 0.01
 
 
 @dataclass(frozen=True)
 class Layout:
+    """What all slices of a volume share: DICOM's six direction cosines, its pixel spacing in mm, and the size."""
+
     orientation: tuple[float, ...]
     pixel_spacing: tuple[float, ...]
     rows: int
     columns: int
+
+    @property
+    def normal(self) -> Floats:
+        """The unit vector across the slices, in LPS."""
+        return np.cross(self.orientation[:3], self.orientation[3:])
 
     def matches(self, other: Layout) -> bool:
         """Equal but for rounding in the headers."""
@@ -76,78 +44,129 @@ class Layout:
         return self == other or (same_size and all(abs(a - b) < 1e-3 for a, b in numbers))
 
 
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """One slice: the frame `index` of its file, with its first pixel at the LPS `position`."""
+
+    stamp: Stamp
+    index: int
+    header: Tags
+    position: tuple[float, ...]
+    layout: Layout
+    thickness: float
+    slope: float
+    intercept: float
+
+    @property
+    def series(self) -> str:
+        """The series' UID, which may be blank."""
+        return self.header.get("SeriesInstanceUID", "")
+
+    @property
+    def modality(self) -> str:
+        """As in "CT"; blank if it isn't stated."""
+        return _modality(self.header)
+
+
+class LeftOut(NamedTuple):
+    """A file that may hold a CT slice but can't be used. `series` is None if it can't even be read.
+
+    `fault` is what is wrong with a tag, as in "no PixelSpacing", and `message` a sentence that names the file.
+    """
+
+    stamp: Stamp
+    series: str | None
+    fault: str | None
+    message: str
+
+
+class _TagError(Exception):
+    """Its text completes "The file has ..."."""
+
+
 def read_header(stamp: Stamp) -> Dataset:
     """All of a slice's file but its pixels. A file that has changed since the scan was opened is refused."""
-    with reading(stamp.path):
-        stamp.check()
-        return dcmread(stamp.path, stop_before_pixels=True)
+    with dataset_of(stamp, pixels=False) as header:
+        return header
 
 
 def read_frames(path: Path) -> list[Frame]:
-    """The file's slices; none for a file that isn't DICOM or holds no grey image with a place in the patient."""
-    with reading(path):
-        stamp = Stamp(path)
+    """One file's slices; none if it isn't DICOM or holds no grey image. A damaged CT image is refused."""
+    frames, left_out = frames_in([Stamp(path)])
+    if left_out:
+        raise InputError(left_out[0].message)
+    return frames
+
+
+def frames_in(stamps: Iterable[Stamp]) -> tuple[list[Frame], list[LeftOut]]:
+    """The files' slices, and the files that were left out: a bad one may belong to a series that nobody wants."""
+    alike: dict[object, list[tuple[Stamp, int, Tags]]] = defaultdict(list)
+    frames, left_out = [], []
+    for stamp in stamps:
         try:
-            header = _values(_read(path, _TAGS, _LAST_TAG))
-        except InvalidDicomError:
-            return []
-        if header.get("SamplesPerPixel") != 1:
-            return []
-        further = _read(path, _GROUP_TAGS, int(_GROUP_TAGS[-1])) if "NumberOfFrames" in header else {}
-        shared, frames = list(further.get("SharedFunctionalGroupsSequence", [])), []
-        for index, own in enumerate(further.get("PerFrameFunctionalGroupsSequence") or [None]):
-            groups = [
-                group[name][0] for group in [own, *shared] if group for name in _FUNCTIONAL_GROUPS if group.get(name)
-            ]
-            frames.append(_frame(stamp, index, header, [*groups, header]))
-        return [frame for frame in frames if frame]
+            for index, tags in enumerate(read_tags(stamp)):
+                if tags.get("SamplesPerPixel", "1") == "1" and ("Rows" in tags or _modality(tags) == "CT"):
+                    key = *map(tags.get, ("SeriesInstanceUID", "SeriesNumber", "Rows", "Columns")), _is_slice(tags)
+                    alike[key].append((stamp, index, tags))
+        except InputError as error:
+            left_out.append(LeftOut(stamp, None, None, str(error)))
+    for images in alike.values():
+        stated = {name: {tags[name] for *_, tags in images if name in tags} for name in _SHARED}
+        for stamp, index, tags in images:
+            try:
+                frames.append(_frame(stamp, index, tags, stated))
+            except _TagError as error:
+                if _modality(tags) == "CT" and _is_slice(tags):
+                    series = tags.get("SeriesInstanceUID", "")
+                    left_out.append(LeftOut(stamp, series, str(error), f"{stamp} has {error}."))
+    return frames, left_out
 
 
-def _read(path: Path, tags: list[Any], last: int) -> Any:
-    with path.open("rb") as file:
-        if _DEFLATED in (head := file.read(_META_BYTES)):
-            _check_deflated(file, head, path)
-        if _DICOMDIR in head:
-            return Dataset()
-        file.seek(0)
-        return read_partial(file, lambda tag, *_: int(tag) > last, specific_tags=tags)
-
-
-def _check_deflated(file: BinaryIO, head: bytes, path: Path) -> None:
-    file.seek(_META_START + int.from_bytes(head[_META_START - 4 : _META_START], "little"))
-    unpacker, size = zlib.decompressobj(-zlib.MAX_WBITS), 0
-    while not unpacker.eof and (chunk := file.read(2**14)):
-        if (size := size + len(unpacker.decompress(chunk))) > MAX_DEFLATED_BYTES:
-            raise InputError(
-                f"{path} unpacks to more than the limit of {MAX_DEFLATED_BYTES // 2**20} MB for deflated DICOM."
-            )
-
-
-def _values(header: Dataset) -> dict[str, Any]:
-    """By keyword. A series' slices differ in little but their position, so the rest is decoded once."""
-    elements: list[Any] = list(header.values())
-    same = tuple(element._replace(value_tell=0) for element in elements if element.is_raw and element.tag != _POSITION)
-    own = {keyword_for_tag(element.tag): element.value for element in elements if not element.is_raw}
-    return _decoded(same) | own | ({"ImagePositionPatient": header[_POSITION].value} if _POSITION in header else {})
-
-
-@lru_cache(64)
-def _decoded(elements: tuple[RawDataElement, ...]) -> dict[str, Any]:
-    return {element.keyword: element.value for element in Dataset({element.tag: element for element in elements})}
-
-
-def _frame(stamp: Stamp, index: int, header: dict[str, Any], sources: list[Any]) -> Frame | None:
-    def find(keyword: str, default: Any = None) -> Any:
-        return next(
-            (value for source in sources if (value := source.get(keyword)) is not None and value != ""), default
-        )
-
-    position, orientation, spacing = (
-        tuple(map(float, find(keyword, ())))
-        for keyword in ("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing")
+def _frame(stamp: Stamp, index: int, tags: Tags, stated: dict[str, set[str]]) -> Frame:
+    """A tag that this slice lacks has the value that its series states, if that is one value."""
+    if (count := _numbers(tags, "NumberOfFrames", 1, 1)[0]) > 1:
+        raise _TagError(f"{count:g} frames without a position for each")
+    tags = {name: min(values) for name, values in stated.items() if len(values) == 1} | tags
+    position, orientation = _numbers(tags, "ImagePositionPatient", 3), _numbers(tags, "ImageOrientationPatient", 6)
+    spacing, (rows,), (columns,) = (_numbers(tags, *tag) for tag in (("PixelSpacing", 2), ("Rows", 1), ("Columns", 1)))
+    (slope,), (intercept,) = (
+        _numbers(tags, name, 1, None if stated[name] else default)
+        for name, default in (("RescaleSlope", 1), ("RescaleIntercept", 0))
     )
-    if (len(position), len(orientation), len(spacing)) != (3, 6, 2):
-        return None
-    layout = Layout(orientation, spacing, int(header["Rows"]), int(header["Columns"]))
-    rescale = float(find("RescaleSlope", 1)), float(find("RescaleIntercept", 0)), str(find("RescaleType", "HU"))
-    return Frame(stamp, index, header, position, layout, float(find("SliceThickness", 0)), *rescale)
+    lengths = math.hypot(*orientation[:3]), math.hypot(*orientation[3:])
+    for name, usable in (
+        ("ImageOrientationPatient", all(abs(length - 1) < _UNIT_TOLERANCE for length in lengths)),
+        ("PixelSpacing", min(spacing) > 0),
+        ("RescaleSlope", slope != 0),
+    ):
+        if not usable:
+            raise _unusable(tags, name)
+    layout, thickness = Layout(orientation, spacing, int(rows), int(columns)), _numbers(tags, "SliceThickness", 1, 0)
+    return Frame(stamp, index, tags, position, layout, abs(thickness[0]), slope, intercept)
+
+
+def _numbers(tags: Tags, name: str, count: int, default: float | None = None) -> tuple[float, ...]:
+    """A decimal comma is as good as a point: DICOM separates values with a backslash."""
+    if name not in tags:
+        if default is None:
+            raise _TagError(f"no {name}")
+        return (default,)
+    try:
+        numbers = tuple(map(float, tags[name].replace(",", ".").split("\\")))
+    except ValueError:
+        numbers = ()
+    if len(numbers) != count or not math.isfinite(sum(numbers)):
+        raise _unusable(tags, name)
+    return numbers
+
+
+def _unusable(tags: Tags, name: str) -> _TagError:
+    return _TagError(f"the unusable {name} {tags[name]!r:.80}")
+
+
+def _modality(tags: Tags) -> str:
+    return tags.get("Modality", "CT" if tags.get("SOPClassUID") in _CT_CLASSES else "").upper()
+
+
+def _is_slice(tags: Tags) -> bool:
+    return not any(word in tags.get("ImageType", "") for word in _NO_SLICES)

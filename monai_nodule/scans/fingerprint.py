@@ -12,7 +12,7 @@ from monai_nodule.scans.folders import files_at
 from monai_nodule.scans.opening import ITK_ENDINGS, NIFTI_ENDINGS
 from monai_nodule.scans.stamp import state_of
 
-_WHOLE_ENDINGS = (*NIFTI_ENDINGS, ".nrrd", ".mha")
+_WHOLE_ENDINGS = (*NIFTI_ENDINGS, ".nrrd", ".mha", ".zip")
 
 
 def fingerprint(path: Path) -> str:

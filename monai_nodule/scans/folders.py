@@ -11,6 +11,11 @@ from monai_nodule.errors import InputError
 from monai_nodule.scans.limits import MAX_FILES
 
 
+def is_zip(path: Path) -> bool:
+    """Whether `path` is a file that is named as a zip archive."""
+    return path.suffix.lower() == ".zip" and path.is_file()
+
+
 def files_at(path: Path) -> list[Path]:
     """All files below a folder, or those beside a file."""
 

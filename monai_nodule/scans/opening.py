@@ -16,9 +16,9 @@ ITK_ENDINGS = (*NRRD_ENDINGS, ".mha", ".mhd")
 
 
 def open_scan(path: str | PathLike[str], *, series: str | None = None) -> Scan:
-    """Opens a CT: a DICOM folder or one file of the series, NIfTI, NRRD, MHA or MHD.
+    """Opens a CT: a DICOM folder, that folder as a zip file or one file of the series; NIfTI, NRRD, MHA or MHD.
 
-    `series` picks one of several DICOM series, by its number or UID.
+    `series` picks one of several DICOM series, by its number, its UID or its name in the list of choices.
 
         scan = open_scan("ct/")
     """

@@ -32,6 +32,8 @@ class Scan:
         thickness: the slices' nominal thickness in mm, where the format records it.
         exam: the patient and the date, where the format records them.
         frames: each slice's DICOM file, and its frame in that file.
+        warnings: doubts about how the file was read, which hold for every nodule in it.
+        left_out: why a file that may be one of the slices couldn't be used.
     """
 
     geometry: Geometry
@@ -40,6 +42,8 @@ class Scan:
     thickness: float = 0.0
     exam: Exam = field(default_factory=Exam)
     frames: Sequence[tuple[Stamp, int]] = ()
+    warnings: tuple[str, ...] = ()
+    left_out: str | None = None
 
     @classmethod
     def from_array(cls, voxels: Array, *, affine_lps: Floats, source: str = "array") -> Scan:

@@ -18,6 +18,7 @@ SUBSOLID_BELOW = 4.0
 CALCIUM_HU = 200
 
 _TOLERANCE = 1.01
+_COVER_IT = "Use a scan that covers it."
 _AXES = np.concatenate([np.eye(3), -np.eye(3)])
 
 
@@ -29,7 +30,9 @@ def around(points: Floats, margin: float) -> Floats:
 def check_slices(scan: Scan, points: Floats) -> None:
     """Refuses a place where slices are missing or too thick."""
     if gap := scan.gap_at(points):
-        raise NotOutlinedError("unreadable", f"Slices are missing here: {gap}. Export the whole series again.")
+        raise NotOutlinedError(
+            "unreadable", f"Slices are missing here: {gap}. {_cure(scan, 'Export the whole series again.')}"
+        )
     if (thickness := scan.thickness_at(points)) > REFUSED_THICKNESS_MM * _TOLERANCE:
         raise NotOutlinedError(
             "unreadable",
@@ -44,9 +47,13 @@ def check_whole(scan: Scan, outline: Outline) -> None:
     if not scan.contains(reach):
         raise NotOutlinedError(
             "outside_scan",
-            "The nodule reaches the edge of the scan, so a part may be missing. Use a scan that covers it.",
+            f"The nodule reaches the edge of the scan, so a part may be missing. {_cure(scan, _COVER_IT)}",
         )
     check_slices(scan, reach)
+
+
+def _cure(scan: Scan, advice: str) -> str:
+    return f"A file was left out: {scan.left_out} {advice}" if scan.left_out else advice
 
 
 def thick_slices(scan: Scan, outline: Outline) -> str | None:
@@ -60,7 +67,7 @@ def thick_slices(scan: Scan, outline: Outline) -> str | None:
 
 
 def scan_warnings(scan: Scan, outline: Outline, facts: Facts) -> list[str]:
-    warnings = [thick_slices(scan, outline)]
+    warnings = [*scan.warnings, thick_slices(scan, outline)]
     if facts.of_a_child:
         warnings.append("The patient is a child, and the models were trained on adults.")
     if gap := scan.gap_at(around(outline.positions, 10.0)):

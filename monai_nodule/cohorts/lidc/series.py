@@ -11,7 +11,6 @@ from statistics import fmean
 from typing import Any
 
 import numpy as np
-import pydicom
 
 from monai_nodule.cohorts.lidc.annotations import CHARACTERISTICS, read_annotations
 from monai_nodule.cohorts.lidc.outlines import Drawn, consensus, nodules_of
@@ -71,7 +70,7 @@ def _one_at_each_position(frames: list[Frame]) -> list[Frame]:
 
 
 def _instance_number(frame: Frame) -> int:
-    return int(pydicom.dcmread(frame.stamp.path, stop_before_pixels=True).get("InstanceNumber") or 0)
+    return int(frame.header.get("InstanceNumber", 0))
 
 
 def _copy_of(frames: list[Frame], folder: Path) -> Path:
