@@ -15,23 +15,25 @@ from monai_nodule.points.markups import note_unplaced, points_from_markups
 from monai_nodule.points.point import MAX_POINTS, Point
 from monai_nodule.points.table import read_table
 from monai_nodule.points.text import read_text
+from monai_nodule.scans.opening import ITK_ENDINGS, NIFTI_ENDINGS
 
 MAX_POINT_BYTES = 2**23
 
 
 def read_points(path: str | PathLike[str]) -> list[Point]:
-    """The placed points of a JSON file, a `.fcsv` file or a table, in order.
+    """The placed points of a JSON file, a `.fcsv` file, a table or an `.xlsx` workbook, in order.
 
     points = read_points("F.mrk.json")
     """
     path = Path(path)
     with reading(path):
+        _refuse_other_kinds(path)
         if path.stat().st_size > MAX_POINT_BYTES:
             raise InputError(f"{path} is larger than the limit of {MAX_POINT_BYTES // 2**20} MB for one scan's points.")
         if path.suffix.lower() == ".json":
             found = _from_json(path)
         elif path.suffix.lower() == ".fcsv":
-            found = points_from_fcsv(read_text(path), path)
+            found = points_from_fcsv(path)
         else:
             found = _from_table(path)
         points = list(islice(found, MAX_POINTS + 1))
@@ -40,6 +42,20 @@ def read_points(path: str | PathLike[str]) -> list[Point]:
     if len(points) > MAX_POINTS:
         raise InputError(f"{path} holds more points than the limit for one scan, {MAX_POINTS:,}.")
     return points
+
+
+def _refuse_other_kinds(path: Path) -> None:
+    """Says what to do with a file that marks nodules in another way."""
+    name = path.name.lower()
+    if name.endswith(".acsv"):
+        raise InputError(f"{path} is an annotation of Slicer 4. Load it in Slicer, and save it as .mrk.json.")
+    with path.open("rb") as file:
+        is_dicom = file.read(132)[128:] == b"DICM" or name.endswith(".dcm")
+    if is_dicom or name.endswith((*NIFTI_ENDINGS, *ITK_ENDINGS)):
+        raise InputError(
+            f"{path} is {'a DICOM file' if is_dicom else 'an image or a mask'}, not a list of points. "
+            "A mask goes, as NIfTI, NRRD or MHA, into a cohort table with the columns image and mask."
+        )
 
 
 def _from_json(path: Path) -> Iterator[Point]:

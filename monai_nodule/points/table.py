@@ -7,16 +7,15 @@ import io
 import logging
 import re
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from monai_nodule.clinical.facts import NAMES, UNSTATED, Facts, parse_fact
 from monai_nodule.errors import InputError, reading
 from monai_nodule.points.point import Frame, Point
-from monai_nodule.points.text import read_text
+from monai_nodule.points.text import MAX_CELLS, MAX_ROWS, Formula, Rows, read_text
 
 POSITION_COLUMNS: dict[tuple[str, str, str], Frame] = {
     ("l", "p", "s"): "lps",
@@ -25,7 +24,6 @@ POSITION_COLUMNS: dict[tuple[str, str, str], Frame] = {
     ("i", "j", "k"): "voxel",
 }
 _HOW_TO_STATE = "l,p,s (LPS mm), r,a,s (RAS mm) or i,j,k (voxel indices)"
-MAX_ROWS, MAX_CELLS = 200_000, 20_000_000
 _TITLE_ROWS = 20
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
 _THOUSANDS = re.compile(r"([+-]?\d{1,3})([.,\s])(\d{3}(?:([.,])\d+)?)")
@@ -47,7 +45,13 @@ class Record:
 
     def text(self, *columns: str) -> str:
         """The first of these cells that isn't empty."""
-        return next((self.cells[column] for column in columns if self.cells.get(column)), "")
+        column = next((column for column in columns if self.cells.get(column)), None)
+        if column and isinstance(self.cells[column], Formula):
+            raise InputError(
+                f"{self.where}, column {column}, holds a formula without its result. "
+                "Open the workbook in a spreadsheet, and save it again."
+            )
+        return self.cells[column] if column else ""
 
     def refuse_extra_cells(self) -> None:
         if self.overlong:
@@ -63,7 +67,9 @@ class Record:
 
     @property
     def name(self) -> str:
-        return self.text("name", "annotationid") or ("" if self.from_luna else self.text("label"))
+        """Text, even if it looks like a formula."""
+        columns = ("name", "annotationid") if self.from_luna else ("name", "annotationid", "label")
+        return next((str(self.cells[column]) for column in columns if self.cells.get(column)), "")
 
     @property
     def placed(self) -> bool:
@@ -80,7 +86,7 @@ class Record:
                 except InputError as error:
                     if name not in _OFTEN_CODED:
                         raise InputError(f"{self.where}: {error}") from None
-                    _note_once(f"Ignored in {self.where.rpartition(', line')[0]}: {error}")
+                    _note_once(f"Ignored in {self.where.rpartition(', ')[0]}: {error}")
         try:
             return Facts(**values) if values else UNSTATED
         except InputError as error:
@@ -111,29 +117,70 @@ def parse_number(text: str, where: str) -> float:
 
 
 def read_table(path: Path, *, by_column: str | None = None, most: int = MAX_ROWS) -> list[Record]:
-    """The rows below the first line that names a position or a mask, or else `by_column` and another column."""
-    text = read_text(path)
+    """The rows below the first line that names a position or a mask, or else `by_column` and another column.
+
+    The file is delimited text, or an `.xlsx` workbook in which one visible sheet has such a line.
+    """
     with reading(path):
+        if _is_workbook(path):
+            return _read_workbook(path, by_column, most)
+        text = read_text(path)
         for delimiter in ",;\t":
             rows = _rows(text, delimiter)
-            header = next(
-                (names for _, row in islice(rows, _TITLE_ROWS) if _is_header(names := _names(row), by_column)), None
-            )
-            if header:
-                if len(header) * text.count("\n") > MAX_CELLS:
-                    raise InputError(f"{path} has more cells than the limit of {MAX_CELLS:,}.")
-                records = _records(header, islice(rows, most), path)
-                if next(rows, None):
-                    raise InputError(f"{path} has more rows than the limit of {most:,}.")
-                return records
+            if header := _find_header(rows, by_column):
+                _check_size(path, len(header) * text.count("\n"))
+                return _records(header, rows, path, f"{path}, line", most)
+    raise _no_header(path, by_column, text[:2000])
+
+
+def _is_workbook(path: Path) -> bool:
+    return path.suffix.lower() == ".xlsx"
+
+
+def _read_workbook(path: Path, by_column: str | None, most: int) -> list[Record]:
+    from monai_nodule.points.workbook import open_sheets
+
+    with open_sheets(path) as sheets:
+        tables, titles = [], []
+        for sheet in sheets:
+            top = list(islice(sheet.rows, _TITLE_ROWS))
+            titles += [",".join(row) for _, row in top]
+            if header := _find_header(rows := chain(top, sheet.rows), by_column):
+                tables.append((sheet, header, rows))
+        if not tables:
+            raise _no_header(path, by_column, "\n".join(titles))
+        if len(tables) > 1:
+            names = ", ".join(repr(sheet.name) for sheet, *_ in tables)
+            raise InputError(f"{path} has a table in each of the sheets {names}. Keep one, or hide the others.")
+        sheet, header, rows = tables[0]
+        if sheet.filled_rows > most + _TITLE_ROWS:
+            raise _too_many_rows(path, most)
+        _check_size(path, len(header) * sheet.filled_rows)
+        return _records(header, rows, path, f"{path}, sheet {sheet.name!r}, row", most)
+
+
+def _find_header(rows: Rows, by_column: str | None) -> list[str] | None:
+    return next((names for _, row in islice(rows, _TITLE_ROWS) if _is_header(names := _names(row), by_column)), None)
+
+
+def _check_size(path: Path, cells: int) -> None:
+    if cells > MAX_CELLS:
+        raise InputError(f"{path} has more cells than the limit of {MAX_CELLS:,}.")
+
+
+def _too_many_rows(path: Path, most: int) -> InputError:
+    return InputError(f"{path} has more rows than the limit of {most:,}.")
+
+
+def _no_header(path: Path, by_column: str | None, top: str) -> InputError:
     if by_column:
-        raise InputError(f"{path} has no header with a column {by_column!r} and at least one more.")
-    if re.search(r"\bx\W+y\W+z\b", text[:2000], re.IGNORECASE):
-        raise InputError(f"{path} has columns x,y,z, which state no frame. Rename them {_HOW_TO_STATE}.")
-    raise InputError(f"{path} has no header that names a position: expected columns {_HOW_TO_STATE}.")
+        return InputError(f"{path} has no header with a column {by_column!r} and at least one more.")
+    if re.search(r"\bx\W+y\W+z\b", top, re.IGNORECASE):
+        return InputError(f"{path} has columns x,y,z, which state no frame. Rename them {_HOW_TO_STATE}.")
+    return InputError(f"{path} has no header that names a position: expected columns {_HOW_TO_STATE}.")
 
 
-def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+def _rows(text: str, delimiter: str) -> Rows:
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     for row in reader:
         cells = [cell.strip() for cell in row]
@@ -152,13 +199,18 @@ def _is_header(names: list[str], by_column: str | None) -> bool:
     return {"image", "mask"} <= set(names) or any(set(columns) <= set(names) for columns in POSITION_COLUMNS)
 
 
-def _records(header: list[str], rows: Iterator[tuple[int, list[str]]], path: Path) -> list[Record]:
+def _records(header: list[str], rows: Rows, path: Path, where: str, most: int) -> list[Record]:
     for name, count in Counter(header).items():
         if name and count > 1:
             raise InputError(f"{path} has two columns named {name!r}. Keep one.")
     padding = [""] * len(header)
-    return [
-        Record(dict(zip(header, row + padding, strict=False)), f"{path}, line {line}", any(row[len(header) :]))
-        for line, row in rows
+    # In text, further cells are a sign of a stray separator. In a workbook they are notes beside the table.
+    width = slice(len(header), 0 if _is_workbook(path) else None)
+    records = [
+        Record(dict(zip(header, row + padding, strict=False)), f"{where} {line}", any(row[width]))
+        for line, row in islice(rows, most)
         if row[0].lower()[:1] != header[0][:1] or _names(row) != header
     ]
+    if next(rows, None):
+        raise _too_many_rows(path, most)
+    return records
