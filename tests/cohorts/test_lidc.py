@@ -75,3 +75,67 @@ def test_another_cohort_is_not_written_over(tmp_path):
     (tmp_path / "cohort.csv").write_text("mine")
     with pytest.raises(InputError, match="another cohort"):
         prepare_lidc(tmp_path, tmp_path)
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("name", ["cohort.csv", "prepared/annotations.json"])
+def test_a_folder_called_prepared_makes_no_file_ours(tmp_path, name):
+    write_lidc(tmp_path / "lidc", 1)
+    (tmp_path / "out" / "prepared").mkdir(parents=True)
+    (tmp_path / "out" / name).write_text('{"mine": 1}')
+    before = contents(tmp_path / "out")
+    with pytest.raises(InputError, match=f"another {name}"):
+        prepare_lidc(tmp_path / "lidc", tmp_path / "out")
+    assert contents(tmp_path / "out") == before
+
+
+def test_a_mask_of_the_users_is_kept_and_its_series_named(tmp_path):
+    mask = tmp_path / "out" / "masks" / write_lidc(tmp_path / "lidc", 2)[0] / "1.nii.gz"
+    mask.parent.mkdir(parents=True)
+    mask.write_text("mine")
+    done = prepare_lidc(tmp_path / "lidc", tmp_path / "out")
+    assert (done.nodules, mask.read_text()) == (1, "mine") and "1.nii.gz, which prepare-lidc" in done.problems[0]
+
+
+@pytest.fixture(params=["with a ledger", "as 0.1.0 wrote it"])
+def prepared(request, tmp_path):
+    """The UIDs of two series that were prepared, of which the first has two slices at one position."""
+    uids = write_lidc(tmp_path / "lidc", 2)
+    extra = pydicom.dcmread(file := next((tmp_path / "lidc" / "secret0").rglob("IM7")))
+    extra.InstanceNumber = 999
+    extra.save_as(file.with_name("A"))
+    prepare_lidc(tmp_path / "lidc", tmp_path / "out")
+    if request.param != "with a ledger":
+        shutil.rmtree(tmp_path / "out" / "prepared" / "written")
+    return uids
+
+
+def test_a_changed_download_replaces_what_a_run_wrote_and_nothing_else(prepared, tmp_path):
+    copy, mask = tmp_path / "out" / "scans" / prepared[0], tmp_path / "out" / "masks" / prepared[0] / "1.nii.gz"
+    (copy / "notes.txt").write_text("mine")
+    before, file = mask.read_bytes(), next((tmp_path / "lidc" / "secret0").rglob("IM9"))
+    file.rename(file.with_name("renamed"))
+    write_xml(tmp_path / "lidc" / "xml" / "0.xml", prepared[0], [(3, [(z, circle(9), True) for z in (24, 25)])])
+    assert prepare_lidc(tmp_path / "lidc", tmp_path / "out").problems == []
+    assert [row["ratings"] for row in rows_of(tmp_path / "out" / "cohort.csv")] == ["3", "5 4 4"]
+    assert mask.read_bytes() != before and (copy / "notes.txt").read_text() == "mine"
+    assert (copy / "renamed").exists() and not (copy / "IM9").exists()
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda lines: [f"{lines[0]},malignant", *(f"{line},1" for line in lines[1:])],
+        lambda lines: [line.replace("5 4 4", "5 5 5") for line in lines],
+        lambda lines: lines[:2],
+    ],
+)
+def test_a_table_that_the_user_has_edited_is_kept(prepared, tmp_path, edit):
+    table = tmp_path / "out" / "cohort.csv"
+    table.write_text(edited := "\n".join(edit(table.read_text().splitlines())))
+    with pytest.raises(InputError, match="another cohort"):
+        prepare_lidc(tmp_path / "lidc", tmp_path / "out")
+    assert table.read_text() == edited

@@ -3,27 +3,29 @@
 from __future__ import annotations
 
 import hashlib
+import json
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from joblib import Parallel, delayed
 from tqdm import tqdm
 
 from monai_nodule.cohorts.lidc.annotations import series_of
+from monai_nodule.cohorts.lidc.ledger import COHORT, INDEX, RECORDS, Ledger
 from monai_nodule.cohorts.lidc.series import rows_of_series
 from monai_nodule.errors import InputError, reading
-from monai_nodule.files import read_json, write_json
+from monai_nodule.files import claim, read_json, write_json
 from monai_nodule.scans.dicom_frames import read_frames
 from monai_nodule.scans.stamp import state_of
 from monai_nodule.tables import write_rows
 
 _FORMAT_VERSION = 1
-_DONE = "prepared"
 _WORTH_WORKERS = 8  # folders; starting a worker takes as long as a few
 
 
@@ -37,16 +39,24 @@ class Prepared:
 
 
 def prepare_lidc(download: Path, out: Path, *, fewest_readers: int = 1, jobs: int = 1) -> Prepared:
-    """Writes `out/cohort.csv`. A folder that was done before is done again only if its files have changed."""
-    if (out / "cohort.csv").exists() and not (out / _DONE).is_dir():
-        raise InputError(f"{out} holds another cohort.csv. Choose another folder.")
-    out = out.absolute()
+    """Writes `out/cohort.csv`. A folder that was done before is done again only if its files have changed.
+
+    No file in `out` is replaced or deleted unless an earlier run wrote it, and it is still as that run left it.
+    """
+    with claim(out):
+        return _prepare(download, Ledger(out.absolute()), fewest_readers, jobs)
+
+
+def _prepare(download: Path, ledger: Ledger, fewest_readers: int, jobs: int) -> Prepared:
+    out = ledger.folder
+    ledger.check_free()
     folders, annotations = _find(download, out)
     if not annotations:
         raise InputError(f"{download} holds none of LIDC-IDRI's XML files. Unpack the annotations anywhere below it.")
-    write_json(index := out / _DONE / "annotations.json", annotations)
+    ledger.start()
+    ledger.write(INDEX, json.dumps(annotations).encode())
     work = Parallel(jobs if len(folders) > _WORTH_WORKERS else 1, return_as="generator")
-    tasks = (delayed(_prepare_folder)(folder, index, out) for folder in folders)
+    tasks = (delayed(_prepare_folder)(folder, ledger) for folder in folders)
     records = list(tqdm(work(tasks), "Preparing", len(folders), leave=False, disable=None))
     problems: list[str] = []
     names, patients, seen = Counter[str](), set[str](), set[str]()
@@ -56,13 +66,13 @@ def prepare_lidc(download: Path, out: Path, *, fewest_readers: int = 1, jobs: in
             done = read_json(record)
             problems.extend(done["problems"])
             # A series that was downloaded twice counts once.
-            own = [
+            fresh = [
                 row
                 for row in done["rows"]
                 if row["series"] not in seen and len(row["ratings"].split()) >= fewest_readers
             ]
-            seen.update(row["series"] for row in own)
-            for row in own:
+            seen.update(row["series"] for row in fresh)
+            for row in fresh:
                 names[row["name"]] += 1
                 patients.add(row["patient_id"])
                 yield row | ({"name": f"{row['name']}.{names[row['name']]}"} if names[row["name"]] > 1 else {})
@@ -71,7 +81,9 @@ def prepare_lidc(download: Path, out: Path, *, fewest_readers: int = 1, jobs: in
     if not columns:
         problem = next((problem for record in records for problem in read_json(record)["problems"]), "")
         raise InputError(f"{download} holds no CT series with an outlined nodule. {problem}")
-    write_rows(out / "cohort.csv", columns, rows())
+    with TemporaryDirectory() as scratch:
+        write_rows(table := Path(scratch, COHORT), columns, rows())
+        ledger.write(COHORT, table.read_bytes())
     return Prepared(names.total(), len(patients), problems)
 
 
@@ -80,9 +92,9 @@ def _find(download: Path, out: Path) -> tuple[list[Path], dict[str, str]]:
     if not download.is_dir():
         raise InputError(f"{download} is not a folder.")
     folders, annotations = [], {}
-    own = {(out / name).resolve() for name in (_DONE, "masks", "scans")}
+    outputs = {(out / name).resolve() for name in (RECORDS, "masks", "scans")}
     for parent, below, files in os.walk(download.absolute()):
-        below[:] = sorted(name for name in below if Path(parent, name).resolve() not in own and name[0] != ".")
+        below[:] = sorted(name for name in below if Path(parent, name).resolve() not in outputs and name[0] != ".")
         xml = sorted(name for name in files if name.lower().endswith(".xml"))
         if len(xml) < len(files):
             folders.append(Path(parent))
@@ -92,11 +104,12 @@ def _find(download: Path, out: Path) -> tuple[list[Path], dict[str, str]]:
     return folders, annotations
 
 
-def _prepare_folder(folder: Path, index: Path, out: Path) -> Path:
+def _prepare_folder(folder: Path, ledger: Ledger) -> Path:
     """Returns the file with the folder's rows."""
+    out, index = ledger.folder, ledger.folder / INDEX
     annotations = _annotations(index, state_of(index))
     files = sorted(path for path in folder.iterdir() if path.is_file() and not path.name.startswith("."))
-    record = out / _DONE / f"{hashlib.sha256(os.fsencode(folder)).hexdigest()[:32]}.json"
+    record = out / RECORDS / f"{hashlib.sha256(os.fsencode(folder)).hexdigest()[:32]}.json"
 
     def state(uids: list[str]) -> str:
         sources = [*files, *(Path(annotations[uid]) for uid in uids if uid in annotations)]
@@ -114,7 +127,7 @@ def _prepare_folder(folder: Path, index: Path, out: Path) -> Path:
             if uid not in annotations:
                 raise InputError("no XML file annotates this series")
             with reading(folder):
-                rows += rows_of_series(frames, uid, Path(annotations[uid]), out)
+                rows += rows_of_series(frames, uid, Path(annotations[uid]), ledger)
     except InputError as error:
         problems.append(f"{folder}: {str(error).rstrip('.')}.")
     write_json(record, {"state": state(list(series)), "series": list(series), "rows": rows, "problems": problems})
