@@ -17,6 +17,7 @@ from tqdm import tqdm
 from monai_nodule.arrays import Array, Bools, Floats, vector
 from monai_nodule.errors import InputError
 from monai_nodule.files import write_bytes
+from monai_nodule.outline.bulk import ON_AIR, is_plain_lung
 from monai_nodule.outline.outline import NotOutlinedError
 from monai_nodule.scans.fingerprint import fingerprint
 from monai_nodule.scans.grid import Grid
@@ -28,7 +29,7 @@ from monai_nodule.scoring.finder import Finder
 from monai_nodule.scoring.mark import Mark
 from monai_nodule.scoring.models import Models
 
-_FORMAT_VERSION = 1
+_FORMAT_VERSION = 2
 _CENTRED_MM = 3
 
 
@@ -61,7 +62,7 @@ class CubeCache:
                 missing[mark.path, mark.series].append((mark, paths[-1]))
         # Starting a worker takes as long as cutting a hundred small cubes.
         work = Parallel(jobs if len(missing) > 100 else 1, return_as="generator")
-        done = work(delayed(self._cut_scan)(own) for own in missing.values())
+        done = work(delayed(self._cut_scan)(wanted) for wanted in missing.values())
         list(tqdm(done, "Cutting cubes", len(missing), leave=False, disable=None))
         return paths
 
@@ -96,7 +97,10 @@ class CubeCache:
         inside = mask.sample(grid, floor=0) >= 0.5
         if not inside.any():
             raise InputError(f"The mask of {mark.name!r} is too small to show at {self.spacing:g} mm.")
-        return Cube(grid, whole_hu(scan, grid), inside)
+        hu = whole_hu(scan, grid)
+        if mark.mask and is_plain_lung(hu, inside):
+            raise InputError(f"The mask of {mark.name!r} {ON_AIR}")
+        return Cube(grid, hu, inside)
 
 
 def cube_grid(centre: Floats | Sequence[float], size: int, spacing: float) -> Grid:

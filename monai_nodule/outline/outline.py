@@ -33,6 +33,7 @@ class Outline:
         hu: the scan on that grid.
         shares: how much of each voxel is nodule; the outline runs where that is one half.
         traits: see `traits_from_logits`.
+        warnings: doubts about how the user's mask was read.
     """
 
     grid: Grid
@@ -40,6 +41,7 @@ class Outline:
     shares: Floats
     traits: dict[str, float]
     source: Source
+    warnings: tuple[str, ...] = ()
 
     @cached_property
     def centre(self) -> Floats:

@@ -11,7 +11,7 @@ from scipy import ndimage
 
 from monai_nodule.arrays import Floats, Network, Vector, sigmoid
 from monai_nodule.linear import LinearModel
-from monai_nodule.outline.bulk import is_buried, touches_bulk
+from monai_nodule.outline.bulk import ON_AIR, is_buried, is_plain_lung, touches_bulk
 from monai_nodule.outline.gate import NETWORK_ALONE, signs
 from monai_nodule.outline.measurements import box_of, centroid
 from monai_nodule.outline.outline import NotOutlinedError, Outline
@@ -123,9 +123,10 @@ class Outliner:
         hu, shares = scan.sample(grid), shares_on(mask, grid)
         if shares.max() < 0.5:
             raise NotOutlinedError("unreadable", f"The mask {path} is too small to show at {self.spacing:g} mm.")
-        return Outline(
-            grid, hu, shares, traits_from_logits(self._look(hu).mean_with(self._look_in_mirror(hu)).traits), "mask"
-        )
+        if is_plain_lung(hu, shares >= 0.5):
+            raise NotOutlinedError("no_nodule", f"The mask {path} {ON_AIR}")
+        traits = traits_from_logits(self._look(hu).mean_with(self._look_in_mirror(hu)).traits)
+        return Outline(grid, hu, shares, traits, "mask", mask.warnings)
 
     def _grid(self, centre: ArrayLike) -> Grid:
         return Grid.around(centre, size=self.size, spacing=self.spacing)

@@ -13,7 +13,7 @@ from monai_nodule.scans.stamp import Stamp
 
 _HIGH_THROUGHPUT_JPEG_2000 = [f"1.2.840.10008.1.2.4.{number}" for number in (201, 202, 203)]  # unknown to pydicom 2
 # pydicom's own plug-ins for these are under the GPL, or end the whole process on a damaged file.
-_CODECS = {
+_CODECS: dict[str, str] = {
     **dict.fromkeys(uid.JPEGTransferSyntaxes, "jpeg8_decode"),
     **dict.fromkeys(uid.JPEGLSTransferSyntaxes, "jpegls_decode"),
     **dict.fromkeys([*uid.JPEG2000TransferSyntaxes, *_HIGH_THROUGHPUT_JPEG_2000], "jpeg2k_decode"),

@@ -12,20 +12,22 @@ from monai_nodule.arrays import Array, Floats
 from monai_nodule.errors import InputError
 from monai_nodule.scans.geometry import Geometry
 from monai_nodule.scans.limits import check_shape
-from monai_nodule.scans.scan import Block, Scan
+from monai_nodule.scans.scan import Block, Scan, with_layers
 
 # ITK takes an NRRD without one of these for LPS, which is a guess.
 _PATIENT_SPACE = re.compile(r"(left|right)-(anterior|posterior)-superior|LPS|RAS|LAS", re.IGNORECASE)
 
 
-def open_nrrd(path: Path) -> Scan:
+def open_nrrd(path: Path, *, layered: bool = False) -> Scan:
+    """With `layered`, layers such as those of Slicer's overlapping segments are the last axis of every block."""
     reader = sitk.ImageFileReader()
     reader.SetImageIO("NrrdImageIO")
     reader.SetFileName(str(path))
     reader.ReadImageInformation()
     components = reader.GetNumberOfComponents()
     voxel_bytes = sitk.Image([1] * 3, reader.GetPixelID()).GetSizeOfPixelComponent()
-    check_shape(reader.GetSize() + ((components,) if components > 1 else ()), path, voxel_bytes)
+    shape = reader.GetSize() + (components,) * (components > 1)
+    check_shape(shape, path, voxel_bytes, layered=layered)
     if not (reader.HasMetaDataKey("NRRD_space") and _PATIENT_SPACE.match(reader.GetMetaData("NRRD_space"))):
         raise InputError(f"{path} names no patient space (LPS or RAS), so its place in the patient is unknown.")
 
@@ -34,11 +36,11 @@ def open_nrrd(path: Path) -> Scan:
     affine = np.eye(4)
     affine[:3, :3] = (np.reshape(image.GetDirection(), (dimensions, dimensions)) * image.GetSpacing())[:3, :3]
     affine[:3, 3] = image.GetOrigin()[:3]
-    shape = image.GetSize()[:3]
 
     def read(block: Block) -> Array:
         # The view is only good while `image` lives.
-        return sitk.GetArrayViewFromImage(image).T.reshape(shape, order="F")[block].copy(order="K")
+        voxels = sitk.GetArrayViewFromImage(image).T
+        return with_layers(np.moveaxis(voxels, 0, -1) if components > 1 else voxels, shape)[block].copy(order="K")
 
     return Scan(Geometry.from_affine(affine, shape), read, str(path))
 

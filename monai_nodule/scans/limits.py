@@ -14,10 +14,10 @@ MAX_BYTES = 2**32
 MAX_DEFLATED_BYTES = 2**28  # a deflated DICOM file must be unpacked whole to read even its header
 
 
-def check_shape(shape: Sequence[int], source: object, voxel_bytes: int = 1) -> None:
-    """Refuses what is no volume, or too large a one, before any voxel is read."""
+def check_shape(shape: Sequence[int], source: object, voxel_bytes: int = 1, *, layered: bool = False) -> None:
+    """Refuses what is no volume, or too large a one, before any voxel is read. Only a `layered` one has more axes."""
     text = " x ".join(map(str, shape))
-    if len(shape) < 3 or min(shape[:3]) < 2 or math.prod(shape[3:]) != 1:
+    if len(shape) < 3 or min(shape[:3]) < 2 or min(shape) < 1 or (math.prod(shape[3:]) > 1 and not layered):
         raise InputError(f"{source} has the shape {text}; expected one 3D volume.")
     if math.prod(shape) > MAX_VOXELS:
         raise InputError(f"{source} claims {text} voxels; the limit is {MAX_VOXELS:,}.")

@@ -12,7 +12,7 @@ from monai_nodule.errors import InputError
 from monai_nodule.scans.geometry import Geometry
 from monai_nodule.scans.limits import check_shape
 from monai_nodule.scans.raw_voxels import RawVoxels
-from monai_nodule.scans.scan import Scan
+from monai_nodule.scans.scan import Scan, with_layers
 
 _TYPES = {"CHAR": "i1", "SHORT": "i2", "INT": "i4", "LONG": "i4", "LONG_LONG": "i8", "FLOAT": "f4", "DOUBLE": "f8"}
 _TYPES |= {f"U{name}": code.replace("i", "u") for name, code in _TYPES.items() if code[0] == "i"}
@@ -20,8 +20,8 @@ _LAST_FIELD = "ElementDataFile"
 _MOST_LINES, _LONGEST_LINE = 10_000, 2**16
 
 
-def open_metaimage(path: Path) -> Scan:
-    """Its coordinates are ITK's, which are LPS."""
+def open_metaimage(path: Path, *, layered: bool = False) -> Scan:
+    """Its coordinates are ITK's, which are LPS. With `layered`, channels are the last axis of every block."""
     fields, end = _header(path)
 
     def numbers(*names: str) -> list[float]:
@@ -34,7 +34,7 @@ def open_metaimage(path: Path) -> Scan:
     order = ">" if true("BinaryDataByteOrderMSB", "ElementByteOrderMSB") else "<"
     dtype = np.dtype(order + _TYPES[fields["ElementType"].removeprefix("MET_")])
     channels = int(fields.get("ElementNumberOfChannels", 1))
-    check_shape(shape + (channels,) * (channels != 1), path, dtype.itemsize)
+    check_shape(shape + (channels,) * (channels != 1), path, dtype.itemsize, layered=layered)
     if not (spacing := numbers("ElementSpacing", "ElementSize")):
         raise InputError(f"{path} gives no ElementSpacing, so its size in the patient is unknown.")
     directions = numbers("TransformMatrix", "Rotation", "Orientation") or np.eye(len(shape))
@@ -47,9 +47,12 @@ def open_metaimage(path: Path) -> Scan:
     if not data.is_file() or ("BinaryData" in fields and not true("BinaryData")):
         raise InputError(f"{path} names {name!r:.80} for its voxels, and that is no binary file beside it.")
     if skipped := int(fields.get("HeaderSize", 0)):
-        start = skipped if skipped > 0 else data.stat().st_size - math.prod(shape) * dtype.itemsize
-    voxels = RawVoxels(data, shape, dtype, start, packed=true("CompressedData"))
-    return Scan(Geometry.from_affine(affine, shape), voxels.reader(), str(path))
+        start = skipped if skipped > 0 else data.stat().st_size - math.prod(shape) * channels * dtype.itemsize
+    read = RawVoxels(data, (channels * shape[0], *shape[1:]), dtype, start, packed=true("CompressedData")).reader()
+    if channels > 1:
+        interleaved = read((slice(None),) * 3).reshape((channels, *shape), order="F")
+        read = with_layers(np.moveaxis(interleaved, 0, -1), (*shape, channels)).__getitem__
+    return Scan(Geometry.from_affine(affine, shape), read, str(path))
 
 
 def _header(path: Path) -> tuple[dict[str, str], int]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -13,29 +14,34 @@ from monai_nodule.errors import InputError
 from monai_nodule.scans.geometry import RAS_TO_LPS, Geometry
 from monai_nodule.scans.limits import check_shape
 from monai_nodule.scans.raw_voxels import RawVoxels
-from monai_nodule.scans.scan import Scan
+from monai_nodule.scans.scan import Block, Scan
 
 _MM_PER_UNIT = {"meter": 1000.0, "micron": 0.001}
 _SCANNER_FRAME = 1
+_AGREEING_MM = 1.0  # a qform keeps its rotation in single precision
 
 
-def open_nifti(path: Path) -> Scan:
+def open_nifti(path: Path, *, layered: bool = False) -> Scan:
+    """With `layered`, a fourth axis is allowed, and is the last of every block that is read."""
     image: Any = nibabel.load(path)
     proxy = image.dataobj
-    check_shape(image.shape, path, proxy.dtype.itemsize)
-    geometry = Geometry.from_affine(_affine_lps(image.header, path), image.shape)
+    check_shape(image.shape, path, proxy.dtype.itemsize, layered=layered)
+    affine, warnings = _placement(image.header, path)
+    geometry = Geometry.from_affine(affine, image.shape)
     if proxy.dtype.kind not in "iuf":
         raise InputError(f"{path} holds values of type {proxy.dtype}; expected one number a voxel.")
     packed = path.suffix.lower() == ".gz"
     start, skip = (0, proxy.offset) if packed else (proxy.offset, 0)
     stored = RawVoxels(path, image.shape, proxy.dtype, start, packed, skip).reader()
-    if (proxy.slope, proxy.inter) == (1, 0):
-        return Scan(geometry, stored, str(path))
-    return Scan(geometry, lambda block: stored(block) * np.float32(proxy.slope) + np.float32(proxy.inter), str(path))
+
+    def rescaled(block: Block) -> Array:
+        return stored(block) * np.float32(proxy.slope) + np.float32(proxy.inter)
+
+    return Scan(geometry, stored if (proxy.slope, proxy.inter) == (1, 0) else rescaled, str(path), warnings=warnings)
 
 
-def _affine_lps(header: Any, path: Path) -> Floats:
-    """The transform that ITK, and so Slicer, would pick."""
+def _placement(header: Any, path: Path) -> tuple[Floats, tuple[str, ...]]:
+    """The transform to LPS that ITK, and so Slicer, would pick, and a warning if the other one disagrees."""
     (qform, qform_code), (sform, sform_code) = header.get_qform(coded=True), header.get_sform(coded=True)
     if not qform_code and not sform_code:
         raise InputError(f"{path} has neither a qform nor a sform, so its place in the patient is unknown.")
@@ -47,8 +53,14 @@ def _affine_lps(header: Any, path: Path) -> Floats:
         # A qform can't hold a gantry's shear; with the same origin, it is only the sform straightened.
         use_sform = np.allclose(qform[:3, 3], sform[:3, 3], atol=1e-2)
     affine: Floats = RAS_TO_LPS @ (sform if use_sform else qform)
-    affine[:3] *= _MM_PER_UNIT.get(header.get_xyzt_units()[0], 1.0)
-    return affine
+    affine[:3] *= (unit := _MM_PER_UNIT.get(header.get_xyzt_units()[0], 1.0))
+    corners = np.array(list(product(*((0, count - 1) for count in header.get_data_shape()[:3]), [1])))
+    apart = unit * np.linalg.norm(corners @ (qform - sform).T, axis=1).max() if qform_code and sform_code else 0
+    warning = (
+        f"The NIfTI file's qform and sform disagree by up to {apart:.0f} mm, and the {'sq'[not use_sform]}form is "
+        "used. A point or a mask from a tool that uses the other lies elsewhere, so check the place in the report."
+    )
+    return affine, () if apart < _AGREEING_MM else (warning,)
 
 
 def _is_orthogonal(affine: Floats) -> bool:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from os import PathLike
 from pathlib import Path
 
+import numpy as np
+
 from monai_nodule.errors import InputError, reading
 from monai_nodule.scans.hounsfield import check_hounsfield
 from monai_nodule.scans.metaimage import open_metaimage
@@ -13,6 +15,8 @@ from monai_nodule.scans.scan import Scan
 NIFTI_ENDINGS = (".nii", ".nii.gz")
 NRRD_ENDINGS = (".nrrd", ".nhdr")
 ITK_ENDINGS = (*NRRD_ENDINGS, ".mha", ".mhd")
+
+_SCANNER_MATRICES = (512, 768, 1024, 2048)
 
 
 def open_scan(path: str | PathLike[str], *, series: str | None = None) -> Scan:
@@ -24,11 +28,12 @@ def open_scan(path: str | PathLike[str], *, series: str | None = None) -> Scan:
     """
     scan = open_volume(path, series=series)
     check_hounsfield(scan)
+    _check_spacing(scan)
     return scan
 
 
-def open_volume(path: str | PathLike[str], *, series: str | None = None) -> Scan:
-    """As `open_scan`, for values of any kind, such as a mask."""
+def open_volume(path: str | PathLike[str], *, series: str | None = None, layered: bool = False) -> Scan:
+    """As `open_scan`, for values of any kind. A `layered` mask gives blocks with a fourth axis, if it has one."""
     path = Path(path)
     with reading(path):
         if not path.exists():
@@ -36,13 +41,25 @@ def open_volume(path: str | PathLike[str], *, series: str | None = None) -> Scan
         if path.is_file() and path.name.lower().endswith(NIFTI_ENDINGS):
             from monai_nodule.scans.nifti import open_nifti
 
-            return open_nifti(path)
+            return open_nifti(path, layered=layered)
         if path.is_file() and path.name.lower().endswith(NRRD_ENDINGS):
             from monai_nodule.scans.itk_formats import open_nrrd
 
-            return open_nrrd(path)
+            return open_nrrd(path, layered=layered)
         if path.is_file() and path.name.lower().endswith(ITK_ENDINGS):
-            return open_metaimage(path)
+            return open_metaimage(path, layered=layered)
         from monai_nodule.scans.dicom_series import open_dicom
 
         return open_dicom(path, series)
+
+
+def _check_spacing(scan: Scan) -> None:
+    """Refuses a scanner's own matrix with the geometry that libraries give to a bare array."""
+    geometry = scan.geometry
+    steps, origin = np.abs(geometry.affine[:3, :3]), geometry.origins[0]
+    bare = np.array_equal(np.sort(steps, axis=0), [[0] * 3, [0] * 3, [1] * 3]) and not origin.any()
+    if bare and (side := next((side for side in _SCANNER_MATRICES if geometry.shape.count(side) > 1), None)):
+        raise InputError(
+            f"{scan.source} has lost its spacing: it has a scanner's {side} x {side} pixels, but a spacing of exactly "
+            "1 mm and the origin 0, as an array that was saved without its geometry has. Use the original CT."
+        )

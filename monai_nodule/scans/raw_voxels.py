@@ -12,7 +12,7 @@ from isal import isal_zlib
 
 from monai_nodule.arrays import Array
 from monai_nodule.errors import InputError, reading
-from monai_nodule.scans.scan import Block
+from monai_nodule.scans.scan import Block, with_layers
 from monai_nodule.scans.stamp import Stamp
 
 _DEFLATE_RATIO = 1032  # the most that it can pack
@@ -32,13 +32,16 @@ class RawVoxels:
     skip: int = 0
 
     def reader(self) -> Callable[[Block], Array]:
-        """A plain file is read a few slices at a time. A packed one can't be, so it is unpacked now."""
+        """A plain file is read a few slices at a time. A packed or a layered one is read now."""
         stamp, plane = Stamp(self.path), self.shape[0] * self.shape[1]
         needed, size = math.prod(self.shape) * self.dtype.itemsize, self.path.stat().st_size - self.start
         if self.start < 0 or size * (_DEFLATE_RATIO if self.packed else 1) < needed + self.skip:
             raise self._truncated(needed)
         if self.packed:
-            return self._unpacked(needed).view(self.dtype).reshape(self.shape[:3], order="F").__getitem__
+            return with_layers(self._unpacked(needed).view(self.dtype), self.shape).__getitem__
+        if math.prod(self.shape[3:]) > 1:
+            whole = np.fromfile(self.path, self.dtype, math.prod(self.shape), offset=self.start)
+            return with_layers(whole, self.shape).__getitem__
 
         def read(block: Block) -> Array:
             slices = range(self.shape[2])[block[2]]

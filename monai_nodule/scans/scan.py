@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -19,6 +20,11 @@ from monai_nodule.scans.stamp import Stamp
 AIR_HU = -1024.0
 
 Block = tuple[slice, slice, slice]
+
+
+def with_layers(voxels: Array, shape: tuple[int, ...]) -> Array:
+    """Voxels whose first axis runs fastest, indexed i, j, k, and then by layer if `shape` has more than one."""
+    return voxels.reshape(shape[:3] + (-1,) * (math.prod(shape[3:]) > 1), order="F")
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,9 +13,10 @@ from monai_nodule.outline.outliner import Outliner
 from monai_nodule.points.point import Point
 from monai_nodule.scans.scan import Scan
 from monai_nodule.scoring.mark import Mark
-from monai_nodule.scoring.safeguards import around, check_slices, check_whole
+from monai_nodule.scoring.safeguards import around, check_in_view, check_slices, check_whole
 
 _CLICK_MARGIN_MM = 2.0
+_PADDING_MARGINS_MM = (2.0, 5.0)
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,18 @@ class Finder:
     outliner: Outliner
 
     def find(self, scan: Scan, mark: Mark, source: Source = "click") -> Outline:
-        """A mark with both a point and a mask is outlined from `source`. Raises `NotOutlinedError`."""
+        """A mark with both a point and a mask is outlined from `source`. Raises `NotOutlinedError`.
+
+        Its message ends with the scan's warnings, since they may be why the mark missed.
+        """
+        try:
+            return self._find(scan, mark, source)
+        except NotOutlinedError as error:
+            raise NotOutlinedError(error.status, " ".join([str(error), *scan.warnings])) from None
+        except InputError as error:
+            raise InputError(" ".join([str(error), *scan.warnings])) from None
+
+    def _find(self, scan: Scan, mark: Mark, source: Source) -> Outline:
         click = mark.point.lps_in(scan.geometry) if mark.point else None
         if mark.mask and (source == "mask" or click is None):
             outline = self.outliner.of_mask(scan, mark.mask, click)
@@ -46,6 +58,9 @@ class Finder:
         try:
             outline = self.outliner.at_click(scan, click)
         except NotOutlinedError as error:
+            # What padding leaves of a nodule often doesn't look like one.
+            close_by = np.concatenate([around(np.array([click]), margin) for margin in _PADDING_MARGINS_MM])
+            check_in_view(scan, close_by, f"{error} {extent}")
             raise NotOutlinedError(error.status, f"{error} {extent}") from None
         check_whole(scan, outline)
         return outline

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import numpy as np
+from scipy import ndimage
 
 from monai_nodule.arrays import Floats
 from monai_nodule.clinical.facts import Facts
+from monai_nodule.outline.measurements import SOLID_HU
 from monai_nodule.outline.outline import NotOutlinedError, Outline
+from monai_nodule.scans.padding import touches_padding
 from monai_nodule.scans.scan import Scan
 
 TRAINED_THICKNESS_MM = 2.5
@@ -50,6 +53,19 @@ def check_whole(scan: Scan, outline: Outline) -> None:
             f"The nodule reaches the edge of the scan, so a part may be missing. {_cure(scan, _COVER_IT)}",
         )
     check_slices(scan, reach)
+    # An outline may stop a voxel short of dense padding, as it does of the chest wall.
+    dense = ndimage.binary_dilation(outline.shares >= 0.5, iterations=2) & (outline.hu > SOLID_HU)
+    reach = np.concatenate([reach, outline.grid.lps_from_voxel(np.argwhere(dense))])
+    check_in_view(scan, reach, "Use a reconstruction that covers it.")
+
+
+def check_in_view(scan: Scan, points: Floats, advice: str) -> None:
+    """Refuses a place, given by LPS points `(N, 3)`, that reaches the padding around the field of view."""
+    if touches_padding(scan, points):
+        raise NotOutlinedError(
+            "outside_scan",
+            f"This place reaches the edge of the scan's field of view, so a part of a nodule may be missing. {advice}",
+        )
 
 
 def _cure(scan: Scan, advice: str) -> str:
@@ -67,7 +83,7 @@ def thick_slices(scan: Scan, outline: Outline) -> str | None:
 
 
 def scan_warnings(scan: Scan, outline: Outline, facts: Facts) -> list[str]:
-    warnings = [*scan.warnings, thick_slices(scan, outline)]
+    warnings = [*scan.warnings, *outline.warnings, thick_slices(scan, outline)]
     if facts.of_a_child:
         warnings.append("The patient is a child, and the models were trained on adults.")
     if gap := scan.gap_at(around(outline.positions, 10.0)):
