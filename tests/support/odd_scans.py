@@ -113,7 +113,8 @@ class OddScans:
                 )
             )
         yield from self._compressed()
-        yield Odd(self._cd())
+        yield Odd(cd := self._cd())
+        yield Odd(Path(shutil.make_archive(self.folder / "zipped CD", "zip", cd)))
 
     def _compressed(self):
         encoders = {
