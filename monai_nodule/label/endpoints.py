@@ -74,8 +74,10 @@ def _parsed(params: str) -> dict[str, Any]:
 def create_session(tasks: BackgroundTasks, uncompress: bool, expiry: int, files: list[UploadFile]) -> dict[str, Any]:
     sources = app_instance().sources
     with sources.request():
-        if uncompress or not files:
-            raise InputError("Send the scan's files themselves, in the field 'files'; archives aren't unpacked.")
+        if not files:
+            raise InputError("Send the scan in the field 'files'.")
+        if uncompress and not (files[0].filename or "").lower().endswith(".zip"):
+            raise InputError("The only archive that the server reads is a .zip of a DICOM folder.")
         session_id = sources.start_session([(file.filename or "", file.file) for file in files], expiry)
     return {"session_id": session_id, "session_info": get_session(session_id)}
 

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from monai_nodule.errors import InputError
-from monai_nodule.scans.opening import ITK_ENDINGS, NIFTI_ENDINGS, NRRD_ENDINGS
+from monai_nodule.label.studies import SCAN_ENDINGS
+from monai_nodule.scans.opening import ITK_ENDINGS, NRRD_ENDINGS
 
 Upload = tuple[str, BinaryIO]
 
@@ -20,12 +21,12 @@ _META_HERE = re.compile(rb" *= *LOCAL\s*", re.IGNORECASE)
 
 
 def save_uploads(uploads: Sequence[Upload], folder: Path) -> tuple[Path, str]:
-    """One volume file, or the files of a DICOM series. Returns what to open, and a digest of the content."""
+    """Saves one volume or zip file, or the files of a DICOM series. Returns what to open, and the content's digest."""
     digest, path = hashlib.sha256(), folder
     for number, (name, stream) in enumerate(uploads):
-        ending = next((ending for ending in (*NIFTI_ENDINGS, *ITK_ENDINGS) if name.lower().endswith(ending)), "")
+        ending = next((ending for ending in SCAN_ENDINGS if name.lower().endswith(ending)), "")
         if ending and len(uploads) > 1:
-            raise InputError("Send one .nii, .nii.gz, .nrrd or .mha file, or the files of one DICOM series.")
+            raise InputError("Send one .nii, .nii.gz, .nrrd, .mha or .zip file, or the files of one DICOM series.")
         target = folder / f"upload{number or ''}{ending}"
         with target.open("wb") as file:
             chunk = stream.read(_CHUNK)
