@@ -2,6 +2,7 @@ import io
 import shutil
 import subprocess
 from dataclasses import replace
+from pathlib import Path
 
 import highdicom
 import numpy as np
@@ -192,4 +193,20 @@ def test_slices_whose_orientation_differs_by_rounding(scorer, tmp_path):
 
     scan, centre = oblique_series(tmp_path / "ct", rounded, FrameOfReferenceUID=generate_uid())
     seg, _ = saved(scorer.score(scan, [Point(lps=centre)]), tmp_path)
+    assert segments(seg)[0].mean(axis=0) == pytest.approx(centre, abs=0.5)
+
+
+@pytest.mark.parametrize("form", ["zipped", "without preambles"])
+def test_results_refer_to_a_series_however_it_is_stored(scorer, tmp_path, form):
+    scan, centre = oblique_series(path := tmp_path / "ct", FrameOfReferenceUID=generate_uid())
+    images = [pydicom.dcmread(stamp.path) for stamp, _ in scan.frames]
+    if form == "zipped":
+        path = shutil.make_archive(path, "zip", path)
+    else:
+        for image in images:
+            start = 144 + image.file_meta.FileMetaInformationGroupLength
+            Path(image.filename).write_bytes(Path(image.filename).read_bytes()[start:])
+    seg, _ = saved(scorer.score(open_scan(path), [Point(lps=centre)]), tmp_path)
+    referred = {image.ReferencedSOPInstanceUID for image in seg.ReferencedSeriesSequence[0].ReferencedInstanceSequence}
+    assert len(referred) > 5 and referred < {image.SOPInstanceUID for image in images}
     assert segments(seg)[0].mean(axis=0) == pytest.approx(centre, abs=0.5)
