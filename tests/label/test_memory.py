@@ -21,13 +21,13 @@ SMALL_BYTES = 4 * 10**3
 
 
 def test_small_files_that_unpack_large_take_turns(server):
-    voxels = np.full((512, 512, 100), -850, np.int16, order="F")  # 105 MB once open, with a limit of 64
+    voxels = np.full((512, 512, 100), -1000, np.int16, order="F")  # 105 MB once open, with a limit of 64
 
     def packed(number):
         voxels[:, :200] = number
-        return {"file": ("ct.nii.gz", gzip.compress(nifti_bytes(voxels, np.eye(4)), 1))}
+        return {"file": ("ct.nii.gz", gzip.compress(nifti_bytes(voxels, np.diag([0.7, 0.7, 1, 1])), 1))}
 
-    uploads, params = list(map(packed, range(17))), {"points": [{"lps": [100, 400, 50]}], "frame_hints": False}
+    uploads, params = list(map(packed, range(17))), {"points": [{"lps": [100, 250, 50]}], "frame_hints": False}
     assert server.infer(params, files=uploads.pop()).ok
     memory = psutil.Process(server.process.pid).memory_info
     before = peak = memory().rss
