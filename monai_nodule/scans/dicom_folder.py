@@ -67,18 +67,16 @@ def _stacks_at(path: Path) -> tuple[list[Stack], list[LeftOut]]:
 
         frames, left_out = frames_in(zip_members(path))
         return stacks_of(frames), left_out
-    named = path.is_file()
-    if named and len(frames := read_frames(path)) > 1:
+    if not path.is_file():
+        frames, left_out = frames_in(map(Stamp, files_at(path)))
+        return stacks_of(frames), left_out
+    if not (frames := read_frames(path)):
+        raise InputError(f"{path} is not a DICOM image, nor a .nii, .nii.gz, .nrrd, .mha, .mhd or .zip file.")
+    if len(frames) > 1:
         return stacks_of(frames), []
-    files = [Stamp(file) for file in dict.fromkeys([*files_at(path), *[path] * named])]
-    frames, left_out = frames_in(files)
-    stacks = stacks_of(frames)
-    if named:
-        whole = path.absolute()
-        stacks = [stack for stack in stacks if any(frame.stamp.path == whole for frame in stack.frames)]
-        if not stacks:
-            raise InputError(f"{path} is not a DICOM image, nor a .nii, .nii.gz, .nrrd, .mha, .mhd or .zip file.")
-    return stacks, left_out
+    named = frames[0].stamp.path
+    frames, left_out = frames_in(map(Stamp, dict.fromkeys([*files_at(path), path])))
+    return [stack for stack in stacks_of(frames) if any(frame.stamp.path == named for frame in stack.frames)], left_out
 
 
 def _refusal(left_out: list[LeftOut], otherwise: str) -> InputError:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -27,6 +28,7 @@ _TELLING_TAGS = (
     "SliceThickness",
     "SeriesDescription",
     "ImageType",
+    "AcquisitionTime",
 )
 _OF_A_SERIES = ("SeriesNumber", "SeriesDescription", "Modality", "ImageType", "SliceThickness", "ConvolutionKernel")
 _FREE_STEPS = 0.75  # a slice that lies this many steps from all others fills a gap
@@ -72,6 +74,11 @@ def stacks_of(frames: Iterable[Frame]) -> list[Stack]:
                 host += strays
             else:
                 groups.append(strays)
+    if all(len(group) == 1 for group in groups):
+        # Even the series number is different in each slice.
+        groups = [
+            group for alike in _grouped(loose, lambda frame: _likeness(frame)[1:]) for group in _by_layout(alike)
+        ] or groups
     return [stack for group in groups for stack in _passes(Stack(group), _TELLING_TAGS)]
 
 
@@ -82,7 +89,7 @@ def _grouped(frames: Iterable[Frame], key: Callable[[Frame], Hashable]) -> list[
     return list(groups.values())
 
 
-def _likeness(frame: Frame) -> Hashable:
+def _likeness(frame: Frame) -> tuple[str | None, ...]:
     return tuple(map(frame.header.get, _OF_A_SERIES))
 
 
@@ -138,13 +145,13 @@ def _passes(stack: Stack, names: Sequence[str]) -> list[Stack]:
 
 def _runs(frames: list[Frame], name: str) -> list[list[Frame]]:
     """The slices in order of a tag's values, with a new run wherever they go back over ground that was covered."""
-    groups = _grouped((frame for frame in frames if name in frame.header), lambda frame: frame.header[name])
+    groups = _grouped((frame for frame in frames if name in frame.header), lambda frame: _value(frame, name))
     if len(groups) < 2:
         return groups
     heights = dict(zip(frames, heights_of(frames).tolist(), strict=True))
     runs: list[list[Frame]] = []
     low = high = 0.0
-    for group in sorted(groups, key=lambda group: group[0].header[name].zfill(12)):
+    for group in sorted(groups, key=lambda group: _value(group[0], name)):
         bottom, top = min(map(heights.__getitem__, group)), max(map(heights.__getitem__, group))
         if runs and (bottom > high + SAME_POSITION_MM or top < low - SAME_POSITION_MM):
             runs[-1] += group
@@ -155,9 +162,15 @@ def _runs(frames: list[Frame], name: str) -> list[list[Frame]]:
     return runs
 
 
+def _value(frame: Frame, name: str) -> tuple[float, str]:
+    """A tag as it sorts. Numbers that differ only by rounding are one value."""
+    text = frame.header[name]
+    return (round(float(text), 2), "") if re.fullmatch(r"\d+(\.\d*)?", text) else (0.0, text)
+
+
 def _is_pass(run: list[Frame], name: str) -> bool:
     """Whether the slices have one value of the tag, or else mostly one step between them."""
     steps = np.diff(np.unique(heights_of(run).round(2)))
-    if len({frame.header[name] for frame in run}) == 1 or not len(steps):
+    if len({_value(frame, name) for frame in run}) == 1 or not len(steps):
         return True
     return bool(np.mean(np.abs(steps - np.median(steps)) < 0.1 * np.median(steps)) > 0.6)

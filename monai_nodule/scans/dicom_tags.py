@@ -28,7 +28,7 @@ _OF_A_FILE = (
     "SpecificCharacterSet ImageType SOPClassUID Modality SeriesDescription PatientID SliceThickness ConvolutionKernel "
     "SeriesInstanceUID SeriesNumber AcquisitionNumber InstanceNumber ImagePositionPatient ImageOrientationPatient "
     "TemporalPositionIdentifier SamplesPerPixel NumberOfFrames Rows Columns PixelSpacing "
-    "RescaleIntercept RescaleSlope RescaleType"
+    "AcquisitionTime RescaleIntercept RescaleSlope RescaleType"
 )
 _OF_A_FRAME = "FrameAcquisitionNumber TemporalPositionIndex"
 _KEYWORDS = {tag_for_keyword(keyword): keyword for keyword in f"{_OF_A_FILE} {_OF_A_FRAME}".split()}
@@ -124,7 +124,7 @@ def _texts(dataset: Dataset) -> Tags:
 def _decoded(keyword: str, vr: str | None, value: bytes, little_endian: bool, character_set: str) -> str:
     """A series' slices share most of their values, so each is decoded once."""
     vr = dictionary_VR(keyword) if vr in (None, "UN") else vr
-    if vr in ("DS", "IS", "CS", "UI"):
+    if vr in ("DS", "IS", "CS", "TM", "UI"):
         # These are plain text. pydicom would refuse a decimal comma, and warn of a UID's leading zero.
         return value.decode("latin-1").strip("\0 ")
     element = RawDataElement(Tag(keyword), vr, len(value), value, 0, False, little_endian)

@@ -63,6 +63,7 @@ def two_passes(first=None, second=None, affine=BETWEEN):
         ("TemporalPositionIdentifier", (1, 2)),
         ("ConvolutionKernel", ("B30f", "B70f")),
         ("PatientID", ("A", "B")),
+        ("AcquisitionTime", ("101112.25", "101130")),
     ],
 )
 def test_two_passes_in_one_series_are_offered_as_choices(tmp_path, keyword, values, affine):
@@ -92,6 +93,13 @@ def test_a_slice_that_was_taken_again_is_no_part_of_the_volume(tmp_path):
     assert_reads_back(write_dicom(tmp_path, [*slices[:16], slices[24]]))
 
 
+def test_rounding_in_a_tag_splits_nothing(tmp_path):
+    slices = dicom_slices(HU, AFFINE)
+    for number, dataset in enumerate(slices):
+        dataset.SliceThickness, dataset.AcquisitionTime = ("2.5", "2.4999")[number % 2], str(101112 + number / 4)
+    assert_reads_back(write_dicom(tmp_path, slices))
+
+
 def test_thinner_slices_in_the_middle_are_part_of_the_volume(tmp_path):
     slices = dicom_slices(HU, AFFINE)
     for dataset in slices[5:11]:
@@ -113,6 +121,7 @@ def test_a_value_that_an_anonymiser_drew_for_each_slice_splits_nothing(tmp_path_
     [
         lambda image: image.pop("SeriesInstanceUID"),
         lambda image: setattr(image, "SeriesInstanceUID", generate_uid()),
+        lambda image: image.update({"SeriesInstanceUID": generate_uid(), "SeriesNumber": image.InstanceNumber - 1}),
         lambda image: setattr(image, "SOPInstanceUID", "1.2"),
         lambda image: setattr(image, "Modality", ""),
         lambda image: setattr(image, "SliceThickness", ""),
