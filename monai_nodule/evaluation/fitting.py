@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from monai_nodule.arrays import Floats
 from monai_nodule.errors import InputError
 from monai_nodule.linear import LinearModel
-from monai_nodule.scoring.calibration import Calibration
+from monai_nodule.scoring.calibration import FLAT_SLOPE, Calibration
 
 LOW_TAKES_OF_MALIGNANT = 0.05
 SUSPICIOUS_TAKES_OF_BENIGN = 0.10
@@ -24,8 +24,7 @@ def fit_calibration(logits: Floats, labels: Floats) -> Calibration:
     if malignant.all() or not malignant.any():
         raise InputError("Too few nodules could be scored to calibrate: both labels are needed. Check the points.")
     slope, intercept = _logistic(logits[:, None], malignant.astype(float), c=10.0)
-    # A model that ranks backwards has learned nothing, and must not be turned round into one that has.
-    scaling = Calibration(max(float(slope[0]), 1e-6), intercept)
+    scaling = Calibration(max(float(slope[0]), FLAT_SLOPE), intercept)
     probabilities = np.array([scaling.probability(logit) for logit in logits])
     low = float(np.quantile(probabilities[malignant], LOW_TAKES_OF_MALIGNANT))
     high = float(np.quantile(probabilities[~malignant], 1 - SUSPICIOUS_TAKES_OF_BENIGN))

@@ -11,17 +11,21 @@ from typing import Any
 
 from monai_nodule.errors import InputError, reading
 from monai_nodule.files import read_json
-from monai_nodule.scoring.calibration import Calibration
+from monai_nodule.scoring.calibration import FLAT_SLOPE, Calibration
 
 FORMAT_VERSION = 1
 PREFIX = "lung_nodule_"
 SCORING_MODELS = ("combined", "rgd", "mcn")
+WEIGHTS = Path("models", "model.pt")
+EXPORT = Path("models", "model.onnx")
+CALIBRATION = Path("models", "calibration.json")
 GATE = Path("models", "gate.json")
 COMBINATION = Path("models", "combination.json")
 METADATA = Path("configs", "metadata.json")
 TRAINED_ON = Path("docs", "trained_on.txt")
 SIZE_ALONE_FIT = Path("models", "size_alone.json")
 REQUIRES = "requires"
+DOUBT = "always_uncertain"
 PARTS = {"combined": ("rgd", "mcn"), "rgd": ("rgd",), "mcn": ("mcn",), "outline": ()}
 TITLES = {"combined": "Combined", "rgd": "RGD", "mcn": "3D-MCN", "outline": "Outline"}
 
@@ -47,7 +51,7 @@ class Bundle:
                 raise InputError(f"The bundle {root} was written by a later monai-nodule. Upgrade to use it.")
             if metadata["name"].removeprefix(PREFIX) not in PARTS:
                 raise InputError(f"{root} is not one of monai-nodule's bundles.")
-            calibration = root / "models" / "calibration.json"
+            calibration = root / CALIBRATION
             return cls(
                 root,
                 metadata,
@@ -64,6 +68,17 @@ class Bundle:
         if "score_meaning" not in self.metadata:
             return "not given by this model"
         return str(self.metadata["score_meaning"]) if self.calibration else "the model's raw, uncalibrated output"
+
+    @property
+    def doubt(self) -> str | None:
+        """Why this bundle's verdict is always uncertain, as a sentence; None if it isn't."""
+        if not self.calibration:
+            return "This bundle has no calibration, so its verdict is always uncertain."
+        if DOUBT in self.metadata:
+            return str(self.metadata[DOUBT])
+        if self.calibration.slope == FLAT_SLOPE:
+            return "This model ranked backwards on the cohort that calibrated it, so its verdict is always uncertain."
+        return None
 
     @cached_property
     def trained_on(self) -> frozenset[str]:

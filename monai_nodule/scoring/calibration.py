@@ -8,6 +8,8 @@ from typing import Literal
 from monai_nodule.arrays import sigmoid
 
 Verdict = Literal["low_suspicion", "uncertain", "suspicious"]
+# The slope of a model that ranks backwards: it has learned nothing, and must not be turned round into one that has.
+FLAT_SLOPE = 1e-6
 
 
 @dataclass(frozen=True)

@@ -17,9 +17,9 @@ from monai_nodule.scoring.safeguards import is_calcified, scan_warnings, thick_s
 def judged(nodule: Nodule, scan: Scan, outline: Outline, models: Models, bundle: Bundle) -> Nodule:
     scores = {name: models.bundles[name].probability(logit) for name, logit in models.logits(outline).items()}
     score, warnings = scores[bundle.model], scan_warnings(scan, outline, nodule.facts)
-    verdict = bundle.calibration.verdict(score) if bundle.calibration else "uncertain"
-    if not bundle.calibration:
-        warnings.append("This bundle has no calibration, so its verdict is always uncertain.")
+    verdict = bundle.calibration.verdict(score) if bundle.calibration and not bundle.doubt else "uncertain"
+    if bundle.doubt:
+        warnings.append(bundle.doubt)
     if verdict == "low_suspicion":
         if reason := too_large_to_reassure(outline, nodule.facts.nodule_type):
             warnings.append(reason)

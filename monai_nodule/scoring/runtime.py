@@ -16,7 +16,7 @@ from monai_nodule.errors import InputError, reading
 from monai_nodule.linear import LinearModel
 from monai_nodule.ranks import local_rank
 from monai_nodule.scoring.batching import batchable
-from monai_nodule.scoring.bundles import COMBINATION, Bundle
+from monai_nodule.scoring.bundles import COMBINATION, EXPORT, WEIGHTS, Bundle
 from monai_nodule.scoring.forking import after_fork, no_fork
 from monai_nodule.scoring.threads import threads
 
@@ -93,7 +93,7 @@ class _Export:
     """A bundle's ONNX export as a network, with a session for each number of threads that it is called with."""
 
     def __init__(self, bundle: Bundle) -> None:
-        self._model = (bundle.root / "models" / "model.onnx").read_bytes()
+        self._model = (bundle.root / EXPORT).read_bytes()
         self.sessions: dict[int, Any] = {}
         self._names = [entry.name for entry in self._session().get_inputs()]
 
@@ -143,7 +143,7 @@ def read_weights(root: Path) -> dict[str, torch.Tensor]:
     """As plain tensors: a file that holds any other object is refused, not run."""
     import torch
 
-    return dict(torch.load(root / "models" / "model.pt", map_location="cpu", weights_only=True))
+    return dict(torch.load(root / WEIGHTS, map_location="cpu", weights_only=True))
 
 
 def on_arrays(module: Any, device: Any) -> Network:
