@@ -25,6 +25,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--label-meaning", metavar="WORDS", help="what a nodule labelled 1 is, such as 'biopsy-proven cancer'"
     )
+    parser.add_argument(
+        "--benign-are-larger", action="store_true", help="the labels are right, though the benign nodules are larger"
+    )
 
 
 def run(arguments: Namespace) -> int:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import chain
 from pathlib import Path
 
@@ -22,6 +23,7 @@ from monai_nodule.rgd.patches import RgdInputs
 from monai_nodule.scoring.models import Models
 from monai_nodule.scoring.runtime import explaining_gpu_failure
 from monai_nodule.study.networks import Networks
+from monai_nodule.training.run_folder import inputs_digest, scoring_files
 
 _WITH_HEADS = ("rgd", "further_cnns", "mcn")
 
@@ -32,6 +34,7 @@ class Features:
     def __init__(self, cases: Sequence[Case], folds: Ints, networks: Networks) -> None:
         self.cases, self.folds, self.networks, self.run = cases, folds, networks, networks.run
         self.device = networks.recipe.scoring_device
+        self._path = cache(self._name_after_inputs)
 
     def of(self, name: str, fold: int) -> dict[str, Array]:
         """`rows` are the cases; the other arrays have an entry for each of them and each view.
@@ -63,9 +66,9 @@ class Features:
                 yield int(row), hu, shares
 
     def _trained_on(self, fold: int) -> Iterator[tuple[int, Floats, Floats]]:
-        cache, rows = self.run.cubes(self.run.bundles([], fold)["outline"].settings), np.flatnonzero(self.folds != fold)
+        cubes, rows = self.run.cubes(self.run.bundles([], fold)["outline"].settings), np.flatnonzero(self.folds != fold)
         for row in rows:
-            (cube,) = cache.read([self.cases[row].mark])
+            (cube,) = cubes.read([self.cases[row].mark])
             if cube.mask.any():
                 yield int(row), cube.hu.astype(np.float32), cube.mask.astype(np.float32)
 
@@ -86,8 +89,10 @@ class Features:
             found.append(own | {"logits": logits.cpu().numpy(), "features": features.cpu().numpy()})
         return {"rows": np.array(rows), **{key: np.stack([own[key] for own in found]) for key in found[0]}}
 
-    def _path(self, name: str, fold: int) -> Path:
-        return self.run.of_fold(fold) / "features" / f"{name}.npz"
+    def _name_after_inputs(self, name: str, fold: int) -> Path:
+        files = scoring_files(self.run.bundles([], fold).values())
+        files += [] if name == "outlines" else [self.networks.checkpoint(name, fold)]
+        return self.run.of_fold(fold) / "features" / f"{name}_{inputs_digest(self.cases, files)}.npz"
 
 
 def _save(path: Path, arrays: dict[str, Array]) -> None:

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import json
+from pathlib import Path
 from typing import Any
 
 import torch
 from monai.bundle.config_parser import ConfigParser
 
+from monai_nodule.bundle.data import BACKGROUND, SCANS
+from monai_nodule.bundle.dependencies import changed, dependencies_of, load_config, read_checkpoint
 from monai_nodule.files import write_json
-from monai_nodule.scoring.bundles import find_bundle
-from monai_nodule.training.jobs import Job, configs_of, run_jobs
+from monai_nodule.training.jobs import Job, arguments_of, configs_of, run_jobs
 from monai_nodule.training.run_folder import Recipe, RunFolder
 
 FURTHER_BACKBONES = ("shufflenet", "mobilenet")
@@ -31,12 +32,11 @@ class Networks:
         self.run, self.recipe, self.jobs = run, recipe, jobs
 
     def train(self, names: list[str]) -> None:
-        waiting = [
-            self._job(name, fold)
-            for name in names
-            for fold in range(self.recipe.folds)
-            if name in _VARIANTS and not self._is_trained(name, fold)
+        """Train those variants among `names` that aren't trained yet."""
+        jobs = [
+            (self._job(name, fold), fold) for name in names if name in _VARIANTS for fold in range(self.recipe.folds)
         ]
+        waiting = [job for job, fold in jobs if not self._is_trained(job, fold)]
         run_jobs(waiting, self.recipe, self.run, self.jobs)
 
     def config(self, name: str) -> ConfigParser:
@@ -47,23 +47,28 @@ class Networks:
     def load(self, name: str, fold: int) -> torch.nn.Module:
         network = self.config(name).get_parsed_content("network_def")
         network = getattr(network, "cnns", network)
-        network.load_state_dict(self._checkpoint(name, fold)["parts"]["network"])
+        network.load_state_dict(read_checkpoint(self.checkpoint(name, fold))["parts"]["network"])
         return network.eval()
 
+    def checkpoint(self, name: str, fold: int) -> Path:
+        """Return the file with a network's weights."""
+        return self.run.of_fold(fold) / "checkpoints" / f"lung_nodule_{name}.pt"
+
     def _job(self, name: str, fold: int) -> Job:
+        """A variant starts from the config that the run's own network was trained with."""
         if name not in _VARIANTS:
-            return Job(name, find_bundle(name).root, fold)
+            return Job(name, self.run.bundle(name), fold)
         model, overlay = _VARIANTS[name]
-        path = self.run.root / "overlays" / f"{name}.json"
-        write_json(
-            path, overlay | {"export": False, "checkpoint": f"$str(@output_dir) + '/checkpoints/lung_nodule_{name}'"}
-        )
-        return Job(name, find_bundle(model).root, fold, path)
+        overlay = overlay | {"export": False, "checkpoint": f"$str(@output_dir) + '/checkpoints/lung_nodule_{name}'"}
+        with self.run.files.updating() as stage:
+            write_json(stage / (path := Path("overlays", f"{name}.json")), overlay)
+        return Job(name, self.run.bundle(model), fold, self.run.root / path)
 
-    def _checkpoint(self, name: str, fold: int) -> dict[str, Any]:
-        path = self.run.of_fold(fold) / "checkpoints" / f"lung_nodule_{name}.pt"
-        return dict(torch.load(path, map_location="cpu", weights_only=True)) if path.exists() else {}
-
-    def _is_trained(self, name: str, fold: int) -> bool:
-        saved = self._checkpoint(name, fold)
-        return bool(saved) and saved["epoch"] == json.loads(saved["recipe"])["epochs"]
+    def _is_trained(self, job: Job, fold: int) -> bool:
+        """A checkpoint of another config counts as untrained, so that its job refuses it."""
+        if not (path := self.checkpoint(job.name, fold)).exists():
+            return False
+        saved = read_checkpoint(path)
+        now = dependencies_of(load_config(configs_of(job, self.recipe), arguments_of(job, self.recipe, self.run)))
+        changes = changed(saved.get("dependencies", now), now, but=[SCANS, BACKGROUND])
+        return saved["epoch"] == saved["recipe"]["epochs"] and not changes

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -127,15 +128,8 @@ def _against(title: str, aucs: dict[str, Floats], baseline: str) -> Table:
 
 def scanners(context: Context) -> Section:
     seen, networks = context.seen, context.networks
-    further = out_of_fold(
-        seen.cases,
-        seen.folds,
-        ["mcn", "rgd"],
-        networks.run,
-        networks.jobs,
-        networks.recipe.scoring_device,
-        list(SCANNERS),
-    )
+    bundles_of, device = partial(networks.run.bundles, ["mcn", "rgd"]), networks.recipe.scoring_device
+    further = out_of_fold(seen.cases, seen.folds, bundles_of, networks.run, networks.jobs, device, list(SCANNERS))
     summary = Summary(Observations(seen.cases, seen.folds, seen.found | further.found))
 
     def rows() -> Iterator[Sequence[object]]:

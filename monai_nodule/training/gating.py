@@ -19,9 +19,9 @@ from monai_nodule.outline.gate import SIGNS
 from monai_nodule.outline.outliner import Outliner
 from monai_nodule.sampling.example import Example
 from monai_nodule.scans.scan import Scan
-from monai_nodule.scoring.bundles import GATE
+from monai_nodule.scoring.bundles import EXPORT, GATE
 from monai_nodule.scoring.models import Models
-from monai_nodule.training.run_folder import RunFolder
+from monai_nodule.training.run_folder import RunFolder, inputs_digest
 
 REFUSED_OF_NODULES = 0.018
 _GATE_C = 0.5
@@ -32,18 +32,19 @@ def write_gates(cases: Sequence[Case], folds: Ints, run: RunFolder, device: str)
     """A fold's gate is fitted on the other folds, and the final network's on all. With too few decoys there is none."""
     tables = [clicks_on_fold(cases, folds, int(fold), run, device) for fold in np.unique(folds)]
     for fold in (*range(len(tables)), None):
-        table = np.concatenate([table for own, table in enumerate(tables) if own != fold])
+        table = np.concatenate([table for other, table in enumerate(tables) if other != fold])
         if gate := fit_gate(table[:, 1:], table[:, 0]):
-            write_json(run.bundle("outline", fold) / GATE, asdict(gate))
+            with run.bundle_files("outline", fold).updating() as stage:
+                write_json(stage / run.bundle("outline").name / GATE, asdict(gate))
 
 
 def clicks_on_fold(cases: Sequence[Case], folds: Ints, fold: int, run: RunFolder, device: str) -> Floats:
     """A row for each click: 1 on a nodule and 0 on a decoy, then its `SIGNS`, or NaN if nothing was outlined."""
-    path = run.of_fold(fold) / "checkpoints" / "gate_clicks.npy"
-    if not path.exists():
-        outliner = Models(bundles := run.bundles([], fold), device).finder.outliner
-        own = [case for case, its in zip(cases, folds, strict=True) if its == fold]
-        examples, rng = read_examples(own, run.cubes(bundles["outline"].settings)), np.random.default_rng(fold)
+    bundles, held_out = run.bundles([], fold), [case for case, its in zip(cases, folds, strict=True) if its == fold]
+    name = f"gate_clicks_{inputs_digest(held_out, [bundles['outline'].root / EXPORT])}.npy"
+    if not (path := run.of_fold(fold) / "checkpoints" / name).exists():
+        outliner = Models(bundles, device).finder.outliner
+        examples, rng = read_examples(held_out, run.cubes(bundles["outline"].settings)), np.random.default_rng(fold)
         rows = [
             row
             for example in tqdm(examples, "Gate", leave=False, disable=None)

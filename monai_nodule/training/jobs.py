@@ -38,9 +38,14 @@ def run_jobs(jobs: Sequence[Job], recipe: Recipe, run: RunFolder, at_once: int) 
     """Train each job, `at_once` at a time. Under the device `auto`, what fails on a GPU carries on on the CPU."""
     if not jobs:
         return
+    # Workers import this module, and must set themselves up before they import MONAI.
+    from monai_nodule.bundle.dependencies import load_config
     from monai_nodule.bundle.distributed import own_device
 
-    device = own_device().type if recipe.device == "auto" else recipe.device
+    device = recipe.device
+    if device == "auto":
+        pinned = str(load_config(configs_of(jobs[0], recipe), {}).get("device"))
+        device = own_device().type if pinned.startswith("$") else pinned
     try:
         _run_in_pool(jobs, replace(recipe, device=device), run, at_once)
     except _CrashError as crash:
@@ -68,8 +73,25 @@ def _run_in_pool(jobs: Sequence[Job], recipe: Recipe, run: RunFolder, at_once: i
 
 
 def configs_of(job: Job, recipe: Recipe) -> list[str]:
+    """Return the job's config files, each of which overrides those before it."""
     configs = (job.source / "configs" / "train.json", job.source / "configs" / f"{recipe.preset}.json", job.overlay)
     return [str(config) for config in configs if config and config.exists()]
+
+
+def arguments_of(job: Job, recipe: Recipe, run: RunFolder) -> dict[str, Any]:
+    """Return the keys that the job sets in its config."""
+    arguments = {
+        "bundle_root": str(job.source),
+        "cohort": str(run.cohort),
+        "cubes": str(run.root / "cubes"),
+        "background": str(recipe.background) if recipe.background and job.name == "outline" else None,
+        "output_dir": str(run.of_fold(job.fold)),
+        "fold": job.fold,
+        "folds": recipe.folds,
+        "epochs": recipe.epochs,
+        "fine_tune": recipe.start == "fine-tune",
+    }
+    return {key: value for key, value in arguments.items() if value is not None}
 
 
 def _start_worker(threads: int, device: str) -> None:
@@ -88,18 +110,6 @@ def _start_worker(threads: int, device: str) -> None:
 
 def _run(job: Job, recipe: Recipe, run: RunFolder) -> None:
     title = f"{job.name}, {'all folds' if job.fold is None else f'fold {job.fold}'}"
-    arguments: dict[str, Any] = {
-        "bundle_root": str(job.source),
-        "cohort": str(run.cohort),
-        "cubes": str(run.root / "cubes"),
-        "background": str(recipe.background) if recipe.background and job.name == "outline" else None,
-        "output_dir": str(run.of_fold(job.fold)),
-        "fold": job.fold,
-        "folds": recipe.folds,
-        "epochs": recipe.epochs,
-        "fine_tune": recipe.start == "fine-tune",
-        "device": f"cuda:{ranks.local_rank()}" if recipe.device == "cuda" else "cpu",
-    }
     log = run.of_fold(job.fold) / "logs" / f"{job.name}{f'-rank-{ranks.rank()}' if ranks.rank() else ''}.txt"
     log.parent.mkdir(parents=True, exist_ok=True)
     with log.open("a", encoding="utf-8") as file, redirect_stderr(_Log(file, title)):
@@ -108,9 +118,8 @@ def _run(job: Job, recipe: Recipe, run: RunFolder) -> None:
         try:
             from monai.bundle.scripts import run as run_bundle
 
-            run_bundle(
-                config_file=configs_of(job, recipe), **{key: own for key, own in arguments.items() if own is not None}
-            )
+            device = f"cuda:{ranks.local_rank()}" if recipe.device == "cuda" else recipe.device
+            run_bundle(config_file=configs_of(job, recipe), device=device, **arguments_of(job, recipe, run))
         except (Exception, SystemExit) as error:
             traceback.print_exc()
             cause = str(_first_cause(error)).removeprefix("Error: ")

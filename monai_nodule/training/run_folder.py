@@ -8,15 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from monai_nodule.arrays import Ints
+from monai_nodule import __version__
+from monai_nodule.bundle.ownership import OwnedFiles, file_digest
 from monai_nodule.cohorts.cubes import CubeCache
 from monai_nodule.cohorts.labels import Case
-from monai_nodule.errors import InputError
-from monai_nodule.files import read_json, write_json
-from monai_nodule.scoring.bundles import PREFIX, Bundle
-from monai_nodule.tables import write_table
+from monai_nodule.scans.fingerprint import fingerprint
+from monai_nodule.scoring.bundles import COMBINATION, EXPORT, GATE, PREFIX, Bundle
 
-FORMAT_VERSION = 1
+COHORT, OUT_OF_FOLD, FIGURES = "cohort_with_folds.csv", "out_of_fold.csv", "figures.md"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,7 +26,8 @@ class Recipe:
         start: "scratch", "fine-tune" or "recalibrate".
         bundles: the folder of the bundles to start from, in place of the shipped ones.
         label_meaning: what a nodule with the label 1 is, as in "biopsy-proven cancer".
-        device: "auto", "cpu" or "cuda". It alone may change when a run resumes.
+        benign_are_larger: whether to believe labels by which size ranks backwards.
+        device: "auto", "cpu" or "cuda". It may change when a run resumes.
     """
 
     start: str = "scratch"
@@ -37,6 +37,7 @@ class Recipe:
     epochs: int | None = None
     folds: int = 5
     label_meaning: str | None = None
+    benign_are_larger: bool = False
     device: str = "auto"
 
     @property
@@ -55,7 +56,7 @@ class RunFolder:
     @property
     def cohort(self) -> Path:
         """The cohort as it was trained on, with absolute paths and each row's fold."""
-        return self.root / "cohort_with_folds.csv"
+        return self.root / COHORT
 
     def cubes(self, settings: dict[str, Any]) -> CubeCache:
         return CubeCache(self.root / "cubes", settings["cube_size"], settings["spacing"])
@@ -69,7 +70,7 @@ class RunFolder:
 
     def is_trained(self, model: str, fold: int | None) -> bool:
         """The export is the last file that training writes."""
-        return (self.bundle(model, fold) / "models" / "model.onnx").exists()
+        return (self.bundle(model, fold) / EXPORT).exists()
 
     def bundles(self, models: Iterable[str], fold: int | None) -> dict[str, Bundle]:
         """With the outline's. A model that this run didn't train is the same for every fold."""
@@ -78,24 +79,24 @@ class RunFolder:
             for model in ("outline", *models)
         }
 
-    def claim(self, recipes: dict[str, dict[str, Any]], cases: Sequence[Case], folds: Ints) -> None:
-        """Notes each model's recipe, and refuses to carry on from another one, or to write over foreign files."""
-        path, rows = self.root / "run.json", [_row(case, fold) for case, fold in zip(cases, folds, strict=True)]
-        cohort = {"cohort_sha256": hashlib.sha256(repr(rows).encode()).hexdigest()}
-        fresh = {"format_version": FORMAT_VERSION, **cohort, "models": {}}
-        run: dict[str, Any] = read_json(path) if path.exists() else fresh
-        for model, recipe in recipes.items():
-            foreign = model not in run["models"] and self.bundle(model).exists()
-            if foreign or run | cohort != run or run["models"].setdefault(model, recipe) != recipe:
-                raise InputError(
-                    f"{self.root} holds a run with another cohort or other settings. Choose another folder."
-                )
-        write_json(path, run)
-        write_table(self.cohort, rows)
+    @property
+    def files(self) -> OwnedFiles:
+        """The tables and figures beside the bundles."""
+        return OwnedFiles(self.root, "run")
+
+    def bundle_files(self, model: str, fold: int | None = None) -> OwnedFiles:
+        """Return the files that runs wrote for one bundle."""
+        return OwnedFiles(self.of_fold(fold), self.bundle(model).name)
 
 
-def _row(case: Case, fold: int) -> dict[str, Any]:
-    mark = case.mark
-    own = {"image": str(mark.path.resolve()), "mask": str(mark.mask.resolve()) if mark.mask else "", "fold": int(fold)}
-    label = {} if case.malignant is None else {"malignant": int(case.malignant)}
-    return {name: cell for name, cell in case.record.cells.items() if name} | own | label
+def inputs_digest(cases: Sequence[Case], files: Iterable[Path], *more: object) -> str:
+    """Return a name for cached work that changes with the cases, their scans and masks, `files` and `more`."""
+    paths = {path for case in cases for path in (case.mark.path, case.mark.mask) if path}
+    inputs = [case.record.cells for case in cases], sorted(map(fingerprint, paths)), list(map(file_digest, files))
+    return hashlib.sha256(repr((__version__, inputs, more)).encode(errors="backslashreplace")).hexdigest()[:16]
+
+
+def scoring_files(bundles: Iterable[Bundle]) -> list[Path]:
+    """Return the files that decide these bundles' outlines and logits."""
+    parts = (Path("configs", "inference.json"), EXPORT, GATE, COMBINATION)
+    return [path for bundle in bundles for part in parts if (path := bundle.root / part).exists()]

@@ -2,77 +2,113 @@
 
 from __future__ import annotations
 
-import shutil
 import sys
 from collections.abc import Sequence
-from typing import Any
+from contextlib import nullcontext
 
 import numpy as np
 
 from monai_nodule import ranks
 from monai_nodule.arrays import Ints
+from monai_nodule.bundle.cards import copy_bundle, writing_bundle
+from monai_nodule.bundle.data import CubeContents
+from monai_nodule.cohorts.cubes import CubeCache
 from monai_nodule.cohorts.folds import assign_folds
 from monai_nodule.cohorts.labels import Case
 from monai_nodule.errors import InputError
+from monai_nodule.evaluation.cross_fitting import SIZE_ALONE
 from monai_nodule.evaluation.observations import Observations
+from monai_nodule.evaluation.ranking import ranks_backwards
 from monai_nodule.evaluation.rules import labels_of
-from monai_nodule.scoring.bundles import PARTS, REQUIRES, Bundle, find_bundle
+from monai_nodule.evaluation.summary import TITLES
+from monai_nodule.scoring.bundles import PARTS, Bundle, find_bundle
 from monai_nodule.scoring.runtime import resolve_device
+from monai_nodule.training.claim import Claim
 from monai_nodule.training.finishing import finish
 from monai_nodule.training.gating import write_gates
 from monai_nodule.training.jobs import Job, run_jobs
 from monai_nodule.training.out_of_fold import out_of_fold
-from monai_nodule.training.run_folder import Recipe, RunFolder
+from monai_nodule.training.run_folder import OUT_OF_FOLD, Recipe, RunFolder
 
 _FEWEST_OF_A_CLASS = 2
 _MOST_UNOUTLINED = 0.5
 
 
-def train(model: str, cases: Sequence[Case], recipe: Recipe, run: RunFolder, *, jobs: int) -> Observations | None:
-    """Carries on wherever `run` stopped. `model` may be "all". Only the first rank gets the observations."""
+def train(
+    model: str, cases: Sequence[Case], recipe: Recipe, run: RunFolder, *, jobs: int, refuse_backwards: bool = True
+) -> Observations | None:
+    """Train, score out of fold and calibrate, carrying on wherever `run` stopped.
+
+    Args:
+        model: a bundle's model, or "all".
+        refuse_backwards: if false, a fit that ranks backwards is finished too, as one that is always uncertain.
+
+    Returns:
+        The out-of-fold scores; None on every rank but the first.
+    """
     scored = "combined" if model == "all" else model
     sources = find_bundle(scored, recipe.bundles).with_dependencies()
+    scoring = {name: source for name, source in sources.items() if name != "outline"}
     trained = [name for name in ("outline", *PARTS[scored]) if name != "outline" or model in ("outline", "all")]
     if recipe.start == "recalibrate":
         trained = []
     folds = np.array(assign_folds(cases, recipe.folds))
     _check(model, cases, folds, recipe)
     # An outline network that was trained into the folder before stays the run's.
-    copied = [name for name in sources if name not in trained and not run.is_trained(name, 0)]
-    if not ranks.rank():
-        run.claim({name: _notes(sources[name], recipe, name in trained) for name in (*trained, *copied)}, cases, folds)
-        for name in copied:
-            if name != "combined" or not trained:
-                ignored = shutil.ignore_patterns(REQUIRES, ".*")
-                shutil.copytree(sources[name].root, run.bundle(name), ignore=ignored, dirs_exist_ok=True)
-    waiting = [
-        Job(name, sources[name].root, fold)
-        for name in trained
-        for fold in (*range(recipe.folds), None)
-        if not run.is_trained(name, fold)
-    ]
-    if waiting:
-        _cut_cubes(cases, sources["outline"].settings, run, jobs)
-    run_jobs(waiting, recipe, run, jobs)
-    if ranks.rank():
-        return None
+    inherits_outline = "outline" not in trained and run.is_trained("outline", 0)
+    claim = Claim(run, cases, folds, recipe, scoring if inherits_outline else sources, trained)
+    with nullcontext() if ranks.rank() else claim.held():
+        _prepare(cases, sources["outline"], claim, jobs)
+        every = [Job(name, sources[name].root, fold) for name in trained for fold in (*range(recipe.folds), None)]
+        run_jobs([job for job in every if not run.is_trained(job.name, job.fold)], recipe, run, jobs)
+        if ranks.rank():
+            return None
 
-    if "outline" in trained:
-        print("Fitting the outline's gate.", file=sys.stderr)
-        write_gates(cases, folds, run, recipe.scoring_device)
-    seen = out_of_fold(
-        cases, folds, [name for name in sources if name in trained or not trained], run, jobs, recipe.scoring_device
-    )
-    seen.write(run.root / "out_of_fold.csv")
-    finish(seen, sources, trained, recipe, run)
+        device, untrained = recipe.scoring_device, {} if trained else scoring
+        if "outline" in trained:
+            print("Fitting the outline's gate.", file=sys.stderr)
+            write_gates(cases, folds, run, device)
+        seen = out_of_fold(cases, folds, lambda fold: run.bundles(trained, fold) | untrained, run, jobs, device)
+        with run.files.updating() as stage:
+            seen.write(stage / OUT_OF_FOLD)
+        if refuse_backwards and scoring:
+            _refuse_backwards(seen, list(scoring), claim)
+        finish(seen, sources, trained, recipe, run)
     return seen
 
 
-def _notes(source: Bundle, recipe: Recipe, trained: bool) -> dict[str, Any]:
-    if not trained:
-        return {"from": source.metadata["version"]}
-    start = {"from": source.metadata["version"]} if recipe.start == "fine-tune" else {}
-    return {"start": recipe.start, "preset": recipe.preset, "epochs": recipe.epochs, **start}
+def _prepare(cases: Sequence[Case], outline: Bundle, claim: Claim, jobs: int) -> None:
+    """Cut the cubes and complete the claim. No rank returns before the first has done so."""
+    run = claim.run
+    contents = CubeContents(run.cubes(outline.settings), cases)
+    if claim.trained:
+        ranks.gathered("claimed", None)
+        _cut_cubes(cases, run.cubes(outline.settings), jobs)
+    if not ranks.rank():
+        if claim.trained or "outline" not in claim.sources:
+            claim.check_cubes(contents)
+        claim.write()
+        if "outline" in claim.sources and "outline" not in claim.trained:
+            with writing_bundle(run.bundle("outline")) as root:
+                copy_bundle(outline.root, root, output_dir=run.root)
+    ranks.gathered("prepared", None)
+
+
+def _refuse_backwards(seen: Observations, models: list[str], claim: Claim) -> None:
+    """Size counts too: a network that is trained on labels the wrong way round learns them, and ranks well."""
+    fits = [*models, *([] if claim.recipe.benign_are_larger else [SIZE_ALONE])]
+    backwards = {name: figure for name in fits if (figure := ranks_backwards(seen, name))}
+    if not backwards:
+        return
+    claim.withdraw(models if SIZE_ALONE in backwards else [*backwards, "combined"])
+    name, figure = next(iter(backwards.items()))
+    cure = "If they are right, the model has not learned this cohort: train it for longer, in another folder."
+    if name == SIZE_ALONE:
+        cure = "If the benign nodules really are the larger ones, add --benign-are-larger."
+    raise InputError(
+        f"{TITLES[name]} ranks backwards, with an out-of-fold AUC of {figure}, so no bundle was made. "
+        f"Check that the labels aren't the wrong way round: 1, or a high rating, is malignant. {cure}"
+    )
 
 
 def _check(model: str, cases: Sequence[Case], folds: Ints, recipe: Recipe) -> None:
@@ -97,11 +133,11 @@ def _check(model: str, cases: Sequence[Case], folds: Ints, recipe: Recipe) -> No
                 raise InputError(f"{case.record.where}: {path} does not exist.")
 
 
-def _cut_cubes(cases: Sequence[Case], settings: dict[str, Any], run: RunFolder, jobs: int) -> None:
+def _cut_cubes(cases: Sequence[Case], cache: CubeCache, jobs: int) -> None:
     """Each rank cuts its share of the scans. Points that mostly miss are in the wrong frame."""
     scans = sorted({case.mark.path for case in cases})
-    own = set(scans[ranks.rank() :: ranks.world_size()])
-    marks, cache = [case.mark for case in cases if case.mark.path in own], run.cubes(settings)
+    share = set(scans[ranks.rank() :: ranks.world_size()])
+    marks = [case.mark for case in cases if case.mark.path in share]
     cache.fill(marks, jobs if ranks.world_size() == 1 else 1)
     missed = [mark.name for mark in marks if not mark.mask and not cache.read([mark])[0].mask.any()]
     if len(missed) > _MOST_UNOUTLINED * len(marks):

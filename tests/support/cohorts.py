@@ -1,5 +1,8 @@
 """A small cohort of drawn nodules, in which the large ones are malignant."""
 
+import json
+import shutil
+
 import numpy as np
 
 from monai_nodule.scans.nifti import nifti_bytes
@@ -21,3 +24,29 @@ def write_cohort(folder, patients=12):
         )
     (folder / "cohort.csv").write_text("\n".join(lines))
     return folder / "cohort.csv"
+
+
+def with_labels_swapped(cohort):
+    """A copy of the table in which the small nodules are the malignant ones."""
+    swapped = cohort.with_name("swapped.csv")
+    swapped.write_text(cohort.read_text().replace("5 4 4", "x").replace("1 2 2", "5 4 4").replace(",x", ",1 2 2"))
+    return swapped
+
+
+def as_version_0_1_0(folder):
+    """Takes out of a run's or a study's folder all that version 0.1.0 didn't write."""
+    import torch
+
+    for records in list(folder.rglob(".written")):
+        shutil.rmtree(records)
+    for path in folder.rglob("checkpoints/*.pt"):
+        torch.save({key: part for key, part in torch.load(path).items() if key in ("recipe", "epoch", "parts")}, path)
+    for path in folder.rglob("run.json"):
+        notes = json.loads(path.read_text())
+        path.write_text(json.dumps({key: notes[key] for key in ("format_version", "cohort_sha256", "models")}))
+
+
+def visible_files(folder):
+    """Each file's content, without the records and the locks."""
+    paths = (path for path in folder.rglob("*") if path.is_file())
+    return {path: path.read_bytes() for path in paths if ".written" not in path.parts and ".progress" not in path.parts}
