@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from monai_nodule.scoring.result import Result
     from monai_nodule.scoring.scorer import Scorer
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Facts",
     "InputError",

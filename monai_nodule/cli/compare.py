@@ -5,7 +5,7 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from monai_nodule.cli.facts import add_facts, patient_facts, with_nodule_facts
+from monai_nodule.cli.facts import OF_THE_PRIOR, add_facts, patient_facts, with_nodule_facts
 from monai_nodule.cli.options import add_bundles_and_device, add_model_and_output, positive
 
 
@@ -15,11 +15,14 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("scan", metavar="SCAN", help="the later scan")
     parser.add_argument("points", type=Path, metavar="POINTS")
     parser.add_argument("--days", type=positive, metavar="N", help="between the scans; default: from DICOM's dates")
+    parser.add_argument(
+        "--ignore-dates", action="store_true", help="take --days even if anonymised dates put the scans the other way"
+    )
     parser.add_argument("--prior-series", metavar="NUMBER", help="which of several DICOM series in PRIOR")
     parser.add_argument("--series", metavar="NUMBER", help="which of several DICOM series in SCAN")
     add_model_and_output(parser)
     add_bundles_and_device(parser)
-    add_facts(parser)
+    add_facts(parser, with_prior=True)
 
 
 def run(arguments: Namespace) -> int:
@@ -29,10 +32,11 @@ def run(arguments: Namespace) -> int:
     check_output(arguments, [arguments.scan])
     points, facts = with_nodule_facts(arguments, read_points(arguments.points)), patient_facts(arguments)
     earlier = open_scan(arguments.prior, series=arguments.prior_series)
-    prior = Prior(earlier, read_points(arguments.prior_points), arguments.days)
+    prior_points = with_nodule_facts(arguments, read_points(arguments.prior_points), OF_THE_PRIOR)
+    prior = Prior(earlier, prior_points, arguments.days, arguments.ignore_dates)
     scan = open_scan(arguments.scan, series=arguments.series)
     scorer = Scorer(arguments.model, bundles=arguments.bundles, device=arguments.device)
     result = scorer.score(scan, points, facts=facts, prior=prior)
     status = deliver(result, arguments)
-    lost = any(pair and not nodule.growth for nodule, pair in zip(result.nodules, prior.pairs(points), strict=True))
+    lost = any(nodule.growth_unknown for nodule in result.nodules)
     return max(status, int(lost))

@@ -26,7 +26,7 @@ _WORTH_A_BAR = 10
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "scan", metavar="SCAN", help="a DICOM folder or file, a NIfTI, NRRD, MHA or MHD file, or a cohort table"
+        "scan", metavar="SCAN", help="a DICOM folder, file or zip, a NIfTI, NRRD, MHA or MHD file, or a cohort table"
     )
     parser.add_argument(
         "points", nargs="?", type=Path, metavar="POINTS", help="a Slicer .mrk.json or .fcsv file, or a table"
@@ -41,7 +41,9 @@ def add_arguments(parser: ArgumentParser) -> None:
             metavar=form,
             help=f"a point in {'voxel indices from 0' if flag == '--voxel' else 'millimetres'}; repeatable",
         )
-    parser.add_argument("--series", metavar="NUMBER", help="which of several DICOM series, by number or UID")
+    parser.add_argument(
+        "--series", metavar="NUMBER", help="which of several DICOM series, by number, UID or its name in the list"
+    )
     parser.add_argument(
         "--from",
         dest="source",
@@ -104,8 +106,8 @@ def _score_cohort(arguments: Namespace) -> Result:
         )
     marks, facts = read_cohort(arguments.scan, images=arguments.images), patient_facts(arguments)
     check_output(arguments, (mark.image for mark in marks))
-    stated = nodule_facts(arguments, [mark.name for mark in marks])
-    marks = [replace(mark, facts=mark.facts | stated[mark.name]) if mark.name in stated else mark for mark in marks]
+    stated = nodule_facts(arguments, [(mark.name, mark.facts) for mark in marks])
+    marks = [replace(mark, facts=row_facts) for mark, row_facts in zip(marks, stated, strict=True)]
     with _progress(len(marks) // ranks.world_size()) as on_progress:
         return _scorer(arguments).score_cohort(
             marks, facts=facts, source=arguments.source, resume_in=arguments.out, shared=True, on_progress=on_progress

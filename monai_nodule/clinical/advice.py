@@ -1,155 +1,190 @@
-"""The guidelines' advice for one nodule. Where it depends on something unstated, each branch is given."""
+"""The guidelines' advice for one nodule, in words. Where it depends on something unstated, the worst case leads."""
 
 from __future__ import annotations
 
-import math
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 from monai_nodule.clinical import fleischner, lung_rads
-from monai_nodule.clinical.branches import branches
+from monai_nodule.clinical.branches import Conditions, branches, deciding_question
 from monai_nodule.clinical.brock import brock_risk, missing_inputs
-from monai_nodule.clinical.facts import CHOICES, Facts
+from monai_nodule.clinical.facts import Facts
+from monai_nodule.clinical.finding import Finding
 from monai_nodule.clinical.fleischner import Step
-from monai_nodule.clinical.growth import Growth
+from monai_nodule.clinical.growth import FLECK_MM, WORK_UP_DOUBLING_DAYS
 
-_HISTORIES = {"new": "new", "growing": "growing", "stable": "stable", "larger": "larger in volume alone"}
+VERDICT_AGAINST_GUIDELINE = (
+    "The verdict and the guideline differ: the score rates how a nodule looks, while the guideline goes by its size, "
+    "type and history and by the stated signs. Have an expert look before you rely on the guideline's step."
+)
 _BROCK_ONLY = ("family_history", "emphysema", "upper_lobe")
-
-
-@dataclass(frozen=True, kw_only=True)
-class Finding:
-    """A measured nodule. `facts` hold its type unless that is unknown; `marked` counts the scan's marked nodules."""
-
-    facts: Facts
-    size_mm: float
-    long_axis_mm: float
-    core_mm: float
-    marked: int = 1
-    growth: Growth | None = None
-    looks_spiculated: bool = False
-    looks_calcified: bool = False
+_DENIED = {
+    "calcification": "Calcification was stated, but the image shows too little calcium in this nodule",
+    "fat": "Fat was stated, but the image shows none in this nodule",
+    "juxtapleural": "A smooth juxtapleural nodule was stated, but this one looks spiculated",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Advice:
-    """`urgency` is that of the most urgent of Fleischner's branches. `sentences` say all of it in words."""
+    """One nodule's advice. `sentences` say all of it in words.
+
+    Attributes:
+        lung_rads: each category that it may have, from the lowest, as in "3 or 4A".
+        fleischner: each step that it may need, with its conditions. `step` is the most urgent of them.
+        question: what the user can state to settle, or else to narrow, those branches.
+        alert: what must be read before the guideline's step, which alone would reassure too much.
+    """
 
     lung_rads: str | None = None
     fleischner: str | None = None
-    urgency: int = -1
+    step: Step | None = None
+    question: str | None = None
+    alert: str | None = None
     brock_risk: float | None = None
     sentences: tuple[str, ...] = ()
 
+    @property
+    def reassures(self) -> bool:
+        """Whether even the worst case asks for no CT within a year."""
+        mild_step = self.step is not None and self.step.urgency <= Step.OPTIONAL.urgency
+        return mild_step or (self.lung_rads or "").rpartition(" ")[2] in ("1", "2")
+
 
 def advise(finding: Finding) -> Advice:
+    """Applies the guideline of the stated setting, and Brock's model if all of its inputs are known."""
     facts = finding.facts
     if facts.of_a_child:
         return Advice(sentences=("No guideline or risk model is given for a child.",) if facts.setting else ())
-    risk = brock_risk(facts, finding.long_axis_mm)
-    brock = _brock_sentences(facts, risk)
-    risk = risk and round(risk, 6)
+    risk, brock = _brock(finding)
     if facts.setting is None:
         return Advice(brock_risk=risk, sentences=brock)
-    if facts.setting != "incidental":
-        categories, sentences = _screening(finding)
-        return Advice(lung_rads=categories, brock_risk=risk, sentences=(*sentences, *brock))
-    if facts.age is not None and facts.age < fleischner.FROM_AGE:
-        too_young = f"Fleischner's advice is not for patients under {fleischner.FROM_AGE}."
-        return Advice(brock_risk=risk, sentences=(too_young, *brock))
-    steps = _incidental(finding)
-    lines = [f"{_if(conditions)}: {step.value}" for conditions, step in steps]
+    advice = _incidental(finding) if facts.setting == "incidental" else _screening(finding)
+    alert = " ".join(_alerts(finding, advice)) or None
+    sentences = (*filter(None, [alert]), *advice.sentences, *brock)
+    return replace(advice, alert=alert, brock_risk=risk, sentences=sentences)
+
+
+def advise_on_a_mass(facts: Facts) -> Advice:
+    """For solid tissue that is too wide to outline. It may be an organ, so it gets a step but no category."""
+    screened = facts.setting in ("baseline", "follow-up") and not facts.of_a_child
+    step = f"it is Lung-RADS 4B: {lung_rads.NEXT_STEP['4B']}" if screened else "it needs diagnostic work-up"
+    alert = f"It may be a mass. If it is, {step}."
+    return Advice(alert=alert, sentences=(alert,) if facts.setting else ())
+
+
+def exam_notes(facts: Facts) -> Iterator[str]:
+    """Sentences for Lung-RADS' category 0 and modifier S, which belong to the exam and not to a nodule."""
+    if facts.incomplete_exam:
+        step = lung_rads.CATEGORY_0_STEP[facts.incomplete_exam]
+        yield f"The exam is Lung-RADS 0 unless a nodule is 4B or 4X: {step}."
+    if facts.significant_finding:
+        yield "Modifier S: a significant finding other than lung cancer needs its own management."
+
+
+def _screening(finding: Finding) -> Advice:
+    answer, unknowns = partial(lung_rads.category, finding), lung_rads.unknowns(finding)
+    found, question = branches(answer, unknowns), deciding_question(answer, unknowns)
+    possible = sorted({category for _, category in found}, key=lung_rads.CATEGORIES.index)
+    sentences = _worst_first(found, possible, question, lambda c: (f"Lung-RADS {c}", lung_rads.NEXT_STEP[c]))
+    notes = (*_screening_notes(finding, possible[-1]), *exam_notes(finding.facts))
+    return Advice(lung_rads=" or ".join(possible), question=question, sentences=(*sentences, *notes))
+
+
+def _screening_notes(finding: Finding, highest: str) -> Iterator[str]:
+    facts, kinds = finding.facts, finding.types.values
+    solid_mm = finding.size_mm if "solid" in kinds else finding.core_mm
+    enlarged = lung_rads.unknowns(finding)["enlarged"].values
+    if len(enlarged) > 1 and not finding.may_grow and any(lung_rads.crosses_a_limit(finding, kind) for kind in kinds):
+        yield "It is at the limit between two size categories, which it has crossed by no more than measuring error."
+    if highest == "4A" and solid_mm >= lung_rads.PET_FROM_MM:
+        yield f"PET/CT may be considered, as its solid part measures {lung_rads.PET_FROM_MM} mm or more."
+    if facts.history == "new" and "solid" in kinds and finding.size_mm >= 8 and not facts.incomplete_exam:
+        yield "If it came within a short time and looks infectious, the exam may be Lung-RADS 0 (incomplete_exam)."
+    if finding.looks_spiculated and facts.spiculated is None and highest in ("3", "4A", "4B"):
+        yield "It looks spiculated. If you agree, a category 3 or 4 becomes 4X: diagnostic work-up."
+    if facts.cyst and "solid" in kinds and finding.size_mm:
+        yield "A cavity that is mostly wall counts as a solid nodule. If this one isn't, state another type."
+    yield from _sign_notes(finding)
+
+
+def _incidental(finding: Finding) -> Advice:
+    if finding.facts.age is not None and finding.facts.age < fleischner.FROM_AGE:
+        return Advice(sentences=(f"Fleischner's advice is not for patients under {fleischner.FROM_AGE}.",))
+    answer, unknowns = partial(fleischner.next_step, finding), fleischner.unknowns(finding)
+    found, question = branches(answer, unknowns), deciding_question(answer, unknowns)
+    possible = sorted({step for _, step in found}, key=lambda step: step.urgency)
+    sentences = _worst_first(found, possible, question, lambda step: ("Fleischner 2017", step.value))
     scope = f"That is for patients from age {fleischner.FROM_AGE} without known cancer or immunosuppression."
     return Advice(
-        fleischner=" | ".join(line.lstrip(": ") for line in lines),
-        urgency=max(step.urgency for _, step in steps),
-        brock_risk=risk,
-        sentences=(*(f"Fleischner 2017{line}." for line in lines), scope, *brock),
+        fleischner=" | ".join(f"{_if(conditions)}: {step.value}".lstrip(": ") for conditions, step in found),
+        step=possible[-1],
+        question=question,
+        sentences=(*sentences, scope, *_sign_notes(finding)),
     )
 
 
-def _if(conditions: tuple[str, ...]) -> str:
+def _worst_first(
+    found: Sequence[tuple[Conditions, Any]],
+    possible: Sequence[Any],
+    question: str | None,
+    words: Callable[[Any], tuple[str, str]],
+) -> Iterator[str]:
+    """A sentence for each of the `possible` answers, which come mildest first, and the question after the worst."""
+    for rank, answer in enumerate(reversed(possible)):
+        title, step = words(answer)
+        cases = ", or".join(_if(conditions) for conditions, outcome in found if outcome == answer)
+        leads = question and not rank
+        yield f"{title}{' at worst,' if leads else ''}{cases}: {step}."
+        if leads:
+            yield f"To settle it, state {question}."
+
+
+def _if(conditions: Conditions) -> str:
     return f" if {' and '.join(conditions)}" if conditions else ""
 
 
-def _kinds(facts: Facts) -> dict[str, str]:
-    return {kind: kind for kind in CHOICES["nodule_type"] if facts.nodule_type in (None, kind)}
+def _alerts(finding: Finding, advice: Advice) -> Iterator[str]:
+    """Growth, and what the image says against the user's word."""
+    facts, growth = finding.facts, finding.growth
+    if growth and growth.is_fast:
+        yield (
+            f"It is growing, and doubles in {growth.doubling_days} days. Under {WORK_UP_DOUBLING_DAYS} days, the "
+            "British Thoracic Society asks for work-up, whatever the next step below."
+        )
+    elif finding.grows and advice.lung_rads and advice.lung_rads[0] in "123":
+        yield "It is growing, which its category may not reflect. Have an expert decide whether it can wait."
+    elif finding.may_grow and advice.reassures:
+        yield "It may be growing. Compare the two scans before you rely on the next step."
+    if facts.benign_sign and finding.benign_sign_seen is False:
+        yield f"{_DENIED[facts.benign_sign]}. Check that the sign was meant for it."
+    if facts.nodule_type == "non-solid" and finding.core_mm >= FLECK_MM:
+        yield f"It was stated to be non-solid, but the image shows a solid part of {finding.core_mm:g} mm. Check that."
+    if facts.has_suspicious_signs and advice.reassures:
+        yield "It has suspicious signs, which the guideline doesn't count for such a nodule. Have an expert look."
 
 
-def _histories(finding: Finding) -> dict[str, str]:
-    """Only the user declares a nodule new, and no measurement overrules the user's word that it is new or growing."""
-    stated, growth = finding.facts.nodule_history, finding.growth
-    if growth is None:
-        possible = {None: ["new", "growing", "stable"], "seen": ["growing", "stable"]}.get(stated) or [str(stated)]
-    else:
-        possible = [stated] if stated in ("new", "growing") else []
-        if growth.over_limit is not False:
-            possible.append("growing")
-        if not growth.over_limit:
-            possible.append("larger" if growth.trend in ("growing", "undecided") else "stable")
-    return {history: _HISTORIES[history] for history in possible}
-
-
-def _screening(finding: Finding) -> tuple[str, list[str]]:
-    facts, size, core = finding.facts, finding.size_mm, finding.core_mm
-
-    def category(kind: str, history: str | None, new_before: bool) -> str:
-        first = (lung_rads.when_new if new_before else lung_rads.at_baseline)(kind, size, core)
-        previous = facts.previous_lung_rads or first
-        rows = {
-            None: lung_rads.at_baseline(kind, size, core),
-            "new": lung_rads.when_new(kind, size, core),
-            "growing": lung_rads.when_growing(kind, size, core),
-            "larger": lung_rads.worst([previous, lung_rads.at_baseline(kind, size, core)]),
-            "stable": lung_rads.when_stable(previous, finding.growth.days if finding.growth else math.inf),
-        }
-        if facts.spiculated or facts.suspicious_signs:
-            return lung_rads.with_suspicious_signs(rows[history])
-        sign = None if history in ("growing", "larger") else facts.benign_sign
-        return lung_rads.with_benign_sign(rows[history], sign, kind, size)
-
-    found = branches(
-        category,
-        {
-            "kind": _kinds(facts),
-            "history": {None: ""} if facts.setting == "baseline" else _histories(finding),  # type: ignore[dict-item]
-            "new_before": {False: "first seen at baseline", True: "new on the scan before"},
-        },
-    )
-    possible = sorted({own for _, own in found}, key=lung_rads.CATEGORIES.index)
-    sentences = [f"Lung-RADS {own}{_if(conditions)}: {lung_rads.NEXT_STEP[own]}." for conditions, own in found]
-    if finding.looks_spiculated and facts.spiculated is None and possible[-1] in ("3", "4A", "4B"):
-        sentences.append("It looks spiculated. If you agree, a category 3 or 4 becomes 4X: diagnostic work-up.")
-    if finding.looks_calcified and facts.benign_sign is None:
-        sentences.append("It looks calcified. If the pattern is a benign one, state that sign.")
-    return " or ".join(possible), sentences
-
-
-def _incidental(finding: Finding) -> list[tuple[tuple[str, ...], Step]]:
+def _sign_notes(finding: Finding) -> Iterator[str]:
     facts = finding.facts
-    count = max(facts.nodule_count or 0, finding.marked if finding.marked > 1 else 0)
-    numbers = {False: "the only nodule", True: "one of several"}
-    risks = {risk: f"{risk} risk" for risk in CHOICES["patient_risk"] if facts.patient_risk in (None, risk)}
-    trend = finding.growth.trend if finding.growth else None
-    growing = facts.nodule_history == "growing" or trend == "growing"
-
-    def step(grows: bool, kind: str, multiple: bool, risk: str) -> Step:
-        table = fleischner.next_step(kind, finding.size_mm, multiple=multiple, high_risk=risk == "high")
-        return Step.GROWING if grows else table
-
-    return branches(
-        step,
-        {
-            "grows": {True: "growing", False: "unchanged"} if trend == "undecided" and not growing else {growing: ""},
-            "kind": _kinds(facts),
-            "multiple": {count > 1: ""} if count else numbers,
-            "risk": risks,
-        },
-    )
+    if finding.looks_calcified and facts.benign_sign is None:
+        yield "It looks calcified. If the pattern is a benign one, state that sign."
+    if facts.benign_sign and (facts.has_suspicious_signs or finding.may_grow):
+        yield "A benign sign doesn't count for a nodule that may be growing or has suspicious signs."
+    elif facts.benign_sign and not any(finding.is_benign(facts.benign_sign, kind) for kind in finding.types.values):
+        yield "A place at the pleura counts as benign only for a solid nodule under 10 mm."
 
 
-def _brock_sentences(facts: Facts, risk: float | None) -> tuple[str, ...]:
-    if risk is not None:
-        share = "under 0.1%" if risk < 0.001 else f"{risk:.1%}"
-        return (f"Brock risk of cancer: {share}. It is a published formula, apart from the score.",)
-    asked = any(getattr(facts, name) is not None for name in _BROCK_ONLY)
-    return (f"The Brock risk also needs: {', '.join(missing_inputs(facts))}.",) if asked else ()
+def _brock(finding: Finding) -> tuple[float | None, tuple[str, ...]]:
+    """The risk and its sentence. The model was fitted on first screening scans."""
+    facts = finding.facts
+    if all(getattr(facts, name) is None for name in _BROCK_ONLY) or not finding.size_mm:
+        return None, ()
+    unknown_past = facts.setting == "follow-up" and not finding.growth and facts.history != "stable"
+    if finding.may_grow or facts.history == "new" or unknown_past:
+        return None, ("The Brock risk is not given for a nodule that is, or may be, new or growing.",)
+    if (risk := brock_risk(facts, finding.long_axis_mm)) is None:
+        return None, (f"The Brock risk also needs: {', '.join(missing_inputs(facts))}.",)
+    percent = "under 0.1%" if risk < 0.001 else f"{risk:.1%}"
+    return round(risk, 6), (f"Brock risk of cancer: {percent}. It is a published formula, apart from the score.",)

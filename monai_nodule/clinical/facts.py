@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -16,6 +16,8 @@ CHOICES = {
     "patient_risk": ("low", "high"),
     "family_history": _YES_NO,
     "emphysema": _YES_NO,
+    "incomplete_exam": ("lungs-not-evaluable", "prior-awaited", "infection"),
+    "significant_finding": _YES_NO,
     "nodule_type": ("solid", "part-solid", "non-solid"),
     "nodule_history": ("new", "seen", "stable", "growing"),
     "previous_lung_rads": ("2", "3", "4A", "4B", "4X"),
@@ -23,11 +25,19 @@ CHOICES = {
     "spiculated": _YES_NO,
     "benign_sign": ("calcification", "fat", "juxtapleural"),
     "suspicious_signs": _YES_NO,
+    "slow_growth": _YES_NO,
+    "airway": ("subsegmental", "segmental"),
+    "cyst": ("thick-walled", "multilocular"),
+    "cyst_growth": ("cystic-part", "wall", "locules"),
+    "resolved": _YES_NO,
 }
-OF_THE_PATIENT = ("setting", "age", "sex", "patient_risk", "family_history", "emphysema", "nodule_count")
+OF_THE_PATIENT = (
+    *("setting", "age", "sex", "patient_risk", "family_history", "emphysema", "nodule_count"),
+    *("incomplete_exam", "significant_finding"),
+)
 ADULT_YEARS = 18
 
-_RANGES = {"age": (0, 130), "nodule_count": (1, 1000)}
+_RANGES = {"age": (0, 130), "nodule_count": (1, 1000), "stable_years": (0, 100)}
 _UNKNOWN = ("", "?", "-", "na", "n/a", "#n/a", "nan", "null", "unknown")
 _SPELLINGS = {
     **dict.fromkeys(("1", "y", "true", "wahr", "vrai"), "yes"),
@@ -36,6 +46,8 @@ _SPELLINGS = {
     "f": "female",
     "m": "male",
     "seenbefore": "seen",
+    "perifissural": "juxtapleural",
+    **dict.fromkeys(("lobar", "proximal"), "segmental"),
 }
 
 
@@ -53,6 +65,8 @@ class Facts:
     family_history: bool | None = None
     emphysema: bool | None = None
     nodule_count: int | None = None
+    incomplete_exam: str | None = None
+    significant_finding: bool | None = None
     nodule_type: str | None = None
     nodule_history: str | None = None
     previous_lung_rads: str | None = None
@@ -60,11 +74,18 @@ class Facts:
     spiculated: bool | None = None
     benign_sign: str | None = None
     suspicious_signs: bool | None = None
+    stable_years: float | None = None
+    slow_growth: bool | None = None
+    airway: str | None = None
+    cyst: str | None = None
+    cyst_growth: str | None = None
+    resolved: bool | None = None
 
     def __post_init__(self) -> None:
         for name, value in self.stated().items():
             object.__setattr__(self, name, parse_fact(name, value))
-        if self.setting == "baseline" and (self.nodule_history or self.previous_lung_rads):
+        past = self.nodule_history, self.previous_lung_rads, self.stable_years, self.slow_growth, self.cyst_growth
+        if self.setting == "baseline" and any(past):
             raise InputError("A baseline scan has no earlier one, so a nodule's history needs the setting follow-up.")
 
     @classmethod
@@ -83,9 +104,27 @@ class Facts:
     def of_a_child(self) -> bool:
         return self.age is not None and self.age < ADULT_YEARS
 
+    @property
+    def history(self) -> str | None:
+        """`nodule_history`, or what the other facts say of it. Any word of growth wins."""
+        if self.slow_growth or self.cyst_growth:
+            return "growing"
+        return self.nodule_history or ("stable" if self.stable_years else None)
+
+    @property
+    def has_suspicious_signs(self) -> bool:
+        """Whether the user has seen spiculation or another sign of cancer."""
+        return bool(self.spiculated or self.suspicious_signs)
+
 
 NAMES = tuple(field.name for field in fields(Facts))
 UNSTATED = Facts()
+
+
+def shared_by(rows: Sequence[Facts]) -> Facts:
+    """What one of a scan's rows says of the patient, and no other contradicts."""
+    values = {name: {getattr(facts, name) for facts in rows} - {None} for name in OF_THE_PATIENT}
+    return Facts(**{name: stated.pop() for name, stated in values.items() if len(stated) == 1})
 
 
 def parse_fact(name: str, value: object) -> Any:

@@ -14,10 +14,11 @@ from monai_nodule.errors import InputError
 from monai_nodule.points.markups import note_unplaced
 from monai_nodule.points.table import Record, read_table
 from monai_nodule.scans.opening import ITK_ENDINGS, NIFTI_ENDINGS
+from monai_nodule.scoring.identity import with_one_patient_a_scan
 from monai_nodule.scoring.mark import Mark
 
 _SERIES_COLUMNS = ("seriesinstanceuid", "seriesuid")
-_ENDINGS = (*NIFTI_ENDINGS, *ITK_ENDINGS)
+_ENDINGS = (*NIFTI_ENDINGS, *ITK_ENDINGS, ".zip")
 
 
 def read_cohort(path: str | PathLike[str], *, images: str | PathLike[str] | None = None) -> list[Mark]:
@@ -46,7 +47,7 @@ def read_rows(path: Path, images: str | PathLike[str] | None = None) -> list[tup
             rows.append((_mark(record, record.name or str(number), folder), record))
         else:
             note_unplaced(record.name, path)
-    return rows
+    return list(zip(with_one_patient_a_scan([mark for mark, _ in rows]), (record for _, record in rows), strict=True))
 
 
 def _with_images(records: list[Record], folder: Path) -> list[Record]:

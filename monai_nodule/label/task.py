@@ -35,7 +35,11 @@ class NoduleTask(InferTask):  # type: ignore[misc]
     def __call__(self, request: dict[str, Any]) -> tuple[str | None, dict[str, Any]]:
         """The label's file, unless `output` is "json", and the result. `image` is an open scan, in `prior` too."""
         scan, earlier = _scan_of(request), request.get("prior")
-        prior = Prior(_scan_of(earlier), points_of(earlier), earlier.get("days")) if earlier else None
+        prior = None
+        if earlier:
+            prior = Prior(
+                _scan_of(earlier), points_of(earlier), earlier.get("days"), earlier.get("ignore_dates") is True
+            )
         facts, hints = Facts.of(request), bool(request.get("frame_hints", True))
         try:
             result = self.scorer.score(scan, points_of(request), facts=facts, prior=prior, frame_hints=hints)

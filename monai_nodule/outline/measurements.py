@@ -21,6 +21,7 @@ class Measurements:
     Attributes:
         ends: `(2, 2, 3)`, the two ends of the long and of the short axis, in voxels.
         core_mm: the mean of the two axes of the largest piece from `SOLID_HU` up; 0 if there is none.
+        core_long_axis_mm: the longer of those two axes.
     """
 
     long_axis_mm: float
@@ -30,6 +31,7 @@ class Measurements:
     mean_hu: float
     peak_hu: float
     core_mm: float
+    core_long_axis_mm: float
 
     @property
     def mean_diameter_mm(self) -> float:
@@ -41,6 +43,7 @@ def measure(hu: Floats, shares: Floats, spacing: float) -> Measurements:
     hu, shares = hu[box], shares[box]
     inside, ends = shares >= 0.5, calipers(shares)
     long, short = _lengths(ends) * spacing
+    core = _core_axes(hu, shares) * spacing
     return Measurements(
         long_axis_mm=float(long),
         short_axis_mm=float(short),
@@ -48,7 +51,8 @@ def measure(hu: Floats, shares: Floats, spacing: float) -> Measurements:
         volume_mm3=float(shares.sum()) * spacing**3,
         mean_hu=float(np.average(hu[inside], weights=shares[inside])),
         peak_hu=float(hu[inside].max()),
-        core_mm=_core(hu, shares) * spacing,
+        core_mm=float(core.mean()),
+        core_long_axis_mm=float(core[0]),
     )
 
 
@@ -62,12 +66,12 @@ def _lengths(ends: Floats) -> Floats:
     return np.linalg.norm(ends[:, 1] - ends[:, 0], axis=1)
 
 
-def _core(hu: Floats, shares: Floats) -> float:
+def _core_axes(hu: Floats, shares: Floats) -> Floats:
     pieces, count = ndimage.label((hu >= SOLID_HU) & (shares >= 0.5))
     if not count:
-        return 0.0
+        return np.zeros(2)
     largest = pieces == np.bincount(pieces[pieces > 0]).argmax()
-    return float(_lengths(calipers(largest.astype(np.float32))).mean())
+    return _lengths(calipers(largest.astype(np.float32)))
 
 
 def centroid(shares: Floats) -> Floats:

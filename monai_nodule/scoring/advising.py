@@ -6,69 +6,78 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from monai_nodule.clinical.advice import Finding, advise
-from monai_nodule.clinical.facts import OF_THE_PATIENT, Facts
-from monai_nodule.errors import InputError
+from monai_nodule.clinical.advice import VERDICT_AGAINST_GUIDELINE, Advice, advise, advise_on_a_mass
+from monai_nodule.clinical.finding import Finding
 from monai_nodule.outline.traits import MARKED
 from monai_nodule.scoring.nodule import Nodule
 from monai_nodule.scoring.patients import count_distinct
 
 _GROWS = "The score is low, but the nodule is new, or is growing or may be. No low verdict is given to such a nodule."
+_UNKNOWN_TO_THE_MODELS = (
+    "The score is low, but the models don't know the signs that were stated. No low verdict is given to such a nodule."
+)
 
 
 def advised(nodules: Sequence[Nodule]) -> list[Nodule]:
+    """The nodules with their guideline's advice, in the same order."""
     scans, done = defaultdict(list), list(nodules)
     for row, nodule in enumerate(nodules):
-        scans[nodule.patient_id, nodule.image].append(row)
+        scans[nodule.patient_id, nodule.image, nodule.series].append(row)
     for rows in scans.values():
-        own = [nodules[row] for row in rows]
-        shared = _shared_facts(own)
-        marked = count_distinct(own) if any(nodule.facts.stated() for nodule in own) else 1
+        in_scan = [nodules[row] for row in rows]
+        stated = any(nodule.facts.stated() for nodule in in_scan)
+        marked = count_distinct(in_scan) if stated else 1
         for row in rows:
-            done[row] = _advised(_guarded(nodules[row]), shared, marked)
+            done[row] = _with_advice(_guarded(nodules[row]), _advice(nodules[row], marked))
     return done
 
 
-def _shared_facts(nodules: Sequence[Nodule]) -> Facts:
-    """What is said of the patient in one row holds in the scan's other rows, unless rows disagree."""
-    values = {name: {getattr(nodule.facts, name) for nodule in nodules} - {None} for name in OF_THE_PATIENT}
-    return Facts(**{name: own.pop() for name, own in values.items() if len(own) == 1})
-
-
 def _guarded(nodule: Nodule) -> Nodule:
-    grows = nodule.facts.nodule_history in ("new", "growing") or (
-        nodule.growth and nodule.growth.trend in ("growing", "undecided")
-    )
-    if grows and nodule.verdict == "low_suspicion":
+    if nodule.verdict != "low_suspicion":
+        return nodule
+    facts, growth = nodule.facts, nodule.growth
+    may_grow = growth.trend in ("growing", "undecided") if growth else nodule.growth_unknown
+    if may_grow or facts.history in ("new", "growing"):
         return replace(nodule, verdict="uncertain", warnings=[*nodule.warnings, _GROWS])
+    if facts.has_suspicious_signs or facts.airway == "segmental" or facts.cyst:
+        return replace(nodule, verdict="uncertain", warnings=[*nodule.warnings, _UNKNOWN_TO_THE_MODELS])
     return nodule
 
 
-def _advised(nodule: Nodule, shared: Facts, marked: int) -> Nodule:
-    try:
-        facts = nodule.facts | shared
-    except InputError as error:
-        return replace(nodule, warnings=[*nodule.warnings, str(error)])
+def _advice(nodule: Nodule, marked: int) -> Advice | None:
+    facts = nodule.facts
+    if nodule.status == "too_large":
+        return advise_on_a_mass(facts)
+    # An airway nodule or a cyst often can't be outlined, and its category needs no size.
+    if nodule.status == "no_nodule" and (facts.airway or facts.cyst):
+        return advise(Finding(facts=facts, size_mm=0, long_axis_mm=0, core_mm=0, marked=marked))
     if not facts.stated() or nodule.mean_diameter_mm is None or nodule.long_axis_mm is None:
-        return nodule if facts is nodule.facts else replace(nodule, facts=facts)
-    advice = advise(
+        return None
+    return advise(
         Finding(
             facts=replace(facts, nodule_type=nodule.type),
             size_mm=nodule.mean_diameter_mm,
             long_axis_mm=nodule.long_axis_mm,
-            core_mm=nodule.solid_core_mm or 0.0,
+            core_mm=nodule.dense_part_mm or 0.0,
+            core_long_axis_mm=nodule.solid_core_long_axis_mm or 0.0,
             marked=marked,
             growth=nodule.growth,
             looks_calcified=nodule.attributes["calcification"] >= 0.5,
             looks_spiculated=nodule.attributes["spiculation"] >= MARKED,
+            benign_sign_seen=nodule.benign_sign_seen,
         )
     )
+
+
+def _with_advice(nodule: Nodule, advice: Advice | None) -> Nodule:
+    if advice is None:
+        return nodule
+    why = [VERDICT_AGAINST_GUIDELINE] if nodule.verdict == "suspicious" and advice.reassures else []
     return replace(
         nodule,
-        facts=facts,
         lung_rads=advice.lung_rads,
         fleischner=advice.fleischner,
-        urgency=advice.urgency,
         brock_risk=advice.brock_risk,
-        advice=advice.sentences,
+        advice=(*advice.sentences, *why),
+        guidance=advice,
     )

@@ -13,24 +13,30 @@ from monai_nodule.outline.outliner import Outliner
 from monai_nodule.scans.scan import Scan
 from monai_nodule.scans.thickening import coarsest_direction, stacked_along, thickened
 from monai_nodule.scoring.nodule import Nodule
-from monai_nodule.scoring.safeguards import TRAINED_THICKNESS_MM, around
+from monai_nodule.scoring.safeguards import SUBSOLID_BELOW, TRAINED_THICKNESS_MM, around
 
 _ALIKE = 1.3  # slices of 1 and 1.25 mm measure alike on a 1 mm grid
 _PHASES = (0.0, 0.25, 0.5, 0.75)
 _FEWEST_READINGS = 2
+_SOLID_FROM_MM, _SOLID_FRACTION = 8, 0.6  # from that size on, a solid nodule's core spans more of its diameter
 
 
 def compared(now: Nodule, before: Nodule, days: int, outliner: Outliner) -> Nodule:
+    """Today's nodule with its growth since `before`, or with a warning that says why that is unknown."""
     if not now.mask:
         return now
     if not before.mask:
-        return replace(now, warnings=[*now.warnings, f"Growth is unknown. In the prior scan: {before.message}"])
-    growth, warnings = _growth(now, before, days, outliner), list(now.warnings)
-    if not growth:
-        warnings.append("Growth is unknown: in slices as thick as the other scan's, the nodule can't be outlined.")
-    elif growth.slices_mm > TRAINED_THICKNESS_MM:
-        warnings.append(f"Growth was measured in slices of {growth.slices_mm:g} mm, which can hide or fake a change.")
-    return replace(now, growth=growth, prior=before, warnings=warnings)
+        return not_compared(now, f"In the prior scan: {before.message}")
+    now = replace(now, prior=before)
+    if not (growth := _growth(now, before, days, outliner)):
+        return not_compared(now, "In slices as thick as the other scan's, the nodule can't be outlined.")
+    thick = f"Growth was measured in slices of {growth.slices_mm:g} mm, which can hide or fake a change."
+    return replace(now, growth=growth, warnings=now.warnings + [thick] * (growth.slices_mm > TRAINED_THICKNESS_MM))
+
+
+def not_compared(nodule: Nodule, reason: str) -> Nodule:
+    """The nodule with a warning that its growth is unknown. It then gets no low verdict."""
+    return replace(nodule, growth_unknown=True, warnings=[*nodule.warnings, f"Growth is unknown. {reason}"])
 
 
 def _growth(now: Nodule, before: Nodule, days: int, outliner: Outliner) -> Growth | None:
@@ -38,21 +44,22 @@ def _growth(now: Nodule, before: Nodule, days: int, outliner: Outliner) -> Growt
 
     So the finer scan is thickened at several offsets, and each gives a reading.
     """
-    with_core = now.type == "part-solid" and before.type != "solid"
+    subsolid = _may_be_subsolid(now) or _may_be_subsolid(before)
+    # Thick slices give no type, but they can still show that a nodule was not solid.
+    prior_type = before.type or ("part-solid" if _lacks_density(before) else None)
     (fine_mm, _), (coarse_mm, step) = sorted([earlier := _slices(before), _slices(now)])
     if coarse_mm <= _ALIKE * max(fine_mm, outliner.spacing):
-        return assess([(_size(before, with_core), _size(now, with_core))], days, coarse_mm)
+        return assess([(_size(before, subsolid), _size(now, subsolid))], days, coarse_mm, prior_type)
     fine, coarse = (now, before) if earlier[0] == coarse_mm else (before, now)
     assert fine.scan and coarse.scan and fine.centre_lps
     scan = stacked_along(fine.scan(), coarsest_direction(coarse.scan()), fine.centre_lps)
-    # Thick slices blur a core away, so it is left out.
-    fixed, readings = _size(coarse, False), []
+    fixed, readings = _size(coarse, subsolid), []
     for phase in _PHASES:
         with suppress(NotOutlinedError):
             size = outliner.at_click(thickened(scan, coarse_mm, step=step, phase=phase), fine.centre_lps).measurements
-            simulated = Size(size.mean_diameter_mm, size.volume_mm3)
+            simulated = _size_of(size.mean_diameter_mm, size.volume_mm3, size.core_mm, size.mean_hu, subsolid)
             readings.append((fixed, simulated) if fine is now else (simulated, fixed))
-    return assess(readings, days, coarse_mm) if len(readings) >= _FEWEST_READINGS else None
+    return assess(readings, days, coarse_mm, prior_type) if len(readings) >= _FEWEST_READINGS else None
 
 
 def _slices(nodule: Nodule) -> tuple[float, float]:
@@ -63,5 +70,24 @@ def _slices(nodule: Nodule) -> tuple[float, float]:
     return scan.thickness_at(near), replace(scan, thickness=0).thickness_at(near)
 
 
-def _size(nodule: Nodule, with_core: bool) -> Size:
-    return Size(nodule.mean_diameter_mm or 0, nodule.volume_mm3 or 0, (nodule.solid_core_mm or 0) if with_core else 0)
+def _may_be_subsolid(nodule: Nodule) -> bool:
+    stated = nodule.facts.nodule_type in ("part-solid", "non-solid")
+    return stated or nodule.attributes["texture"] < SUBSOLID_BELOW or _lacks_density(nodule)
+
+
+def _lacks_density(nodule: Nodule) -> bool:
+    diameter = nodule.mean_diameter_mm or 0
+    return diameter >= _SOLID_FROM_MM and (nodule.dense_part_mm or 0) < _SOLID_FRACTION * diameter
+
+
+def _size(nodule: Nodule, subsolid: bool) -> Size:
+    figures = nodule.mean_diameter_mm, nodule.volume_mm3, nodule.dense_part_mm, nodule.mean_hu
+    diameter, volume, core, mean_hu = (figure or 0 for figure in figures)
+    return _size_of(diameter, volume, core, mean_hu, subsolid)
+
+
+def _size_of(diameter: float, volume: float, core: float, mean_hu: float, subsolid: bool) -> Size:
+    """A subsolid nodule can grow in density alone, so its core and its mass are compared too."""
+    if not subsolid:
+        return Size(diameter, volume)
+    return Size(diameter, volume, min(core, diameter), volume * max(mean_hu + 1000, 1) / 1000)

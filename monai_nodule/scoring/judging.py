@@ -11,12 +11,12 @@ from monai_nodule.scoring.bundles import Bundle
 from monai_nodule.scoring.explaining import explanation
 from monai_nodule.scoring.models import Models
 from monai_nodule.scoring.nodule import Nodule
-from monai_nodule.scoring.safeguards import is_calcified, scan_warnings, thick_slices, too_large_to_reassure
+from monai_nodule.scoring.safeguards import is_calcified, thick_slices, too_large_to_reassure
 
 
 def judged(nodule: Nodule, scan: Scan, outline: Outline, models: Models, bundle: Bundle) -> Nodule:
     scores = {name: models.bundles[name].probability(logit) for name, logit in models.logits(outline).items()}
-    score, warnings = scores[bundle.model], scan_warnings(scan, outline, nodule.facts)
+    score, warnings = scores[bundle.model], list(nodule.warnings)
     verdict = bundle.calibration.verdict(score) if bundle.calibration and not bundle.doubt else "uncertain"
     if bundle.doubt:
         warnings.append(bundle.doubt)

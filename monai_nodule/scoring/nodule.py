@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Literal
 
 from monai_nodule.arrays import Vector
+from monai_nodule.clinical.advice import Advice
 from monai_nodule.clinical.facts import UNSTATED, Facts
 from monai_nodule.clinical.growth import Growth
 from monai_nodule.outline.outline import Refusal, Source
@@ -15,22 +16,27 @@ from monai_nodule.scoring.calibration import Verdict
 from monai_nodule.scoring.mask import Mask
 
 Status = Literal["scored", "outlined"] | Refusal
+_NO_ADVICE = Advice()
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Nodule:
     """If it couldn't be outlined, `message` says why and the figures are None.
 
-    The last four attributes are not written with it.
+    The attributes from `mask` on are not written with it.
 
     Attributes:
+        dense_part_mm: the mean diameter of its largest piece from -300 HU up, whatever its type.
+        benign_sign_seen: whether the image shows the stated benign sign; None if none is stated or it can't tell.
         scan: opens the scan that it was found in.
         prior: the same nodule in an earlier scan.
-        urgency: ranks Fleischner's advice.
+        growth_unknown: whether it has a partner in an earlier scan that it couldn't be compared with.
+        guidance: the advice in parts, from which the patient's is made.
     """
 
     name: str
     image: str
+    series: str | None = None
     patient_id: str | None = None
     point_lps: Vector | None = None
     status: Status
@@ -51,6 +57,9 @@ class Nodule:
     mean_hu: float | None = None
     type: str | None = None
     solid_core_mm: float | None = None
+    solid_core_long_axis_mm: float | None = None
+    dense_part_mm: float | None = None
+    benign_sign_seen: bool | None = None
     attributes: dict[str, float] = field(default_factory=dict)
     facts: Facts = UNSTATED
     growth: Growth | None = None
@@ -66,7 +75,8 @@ class Nodule:
     mask: Mask | None = field(default=None, repr=False, compare=False)
     scan: Callable[[], Scan] | None = field(default=None, repr=False, compare=False)
     prior: Nodule | None = field(default=None, repr=False, compare=False)
-    urgency: int = field(default=-1, repr=False, compare=False)
+    growth_unknown: bool = field(default=False, repr=False, compare=False)
+    guidance: Advice = field(default=_NO_ADVICE, repr=False, compare=False)
 
     def to_dict(self) -> dict[str, Any]:
         values = {entry.name: getattr(self, entry.name) for entry in fields(self) if entry.compare}

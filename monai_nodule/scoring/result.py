@@ -24,21 +24,28 @@ class Model:
 
 @dataclass(frozen=True)
 class Result:
-    """Nodules come in input order. `warnings` concern no single one of them."""
+    """Nodules come in input order. `warnings` concern no single one of them.
+
+    Attributes:
+        prior_only: after a comparison, the names of the prior's nodules that are not accounted for today.
+    """
 
     model: Model
     nodules: list[Nodule]
     warnings: list[str] = field(default_factory=list)
+    prior_only: list[str] = field(default_factory=list)
 
     @cached_property
     def patients(self) -> list[Patient]:
-        return [Patient.of([self.nodules[row] for row in rows]) for rows in rows_by_patient(self.nodules)]
+        groups = rows_by_patient(self.nodules)
+        return [Patient.of([self.nodules[row] for row in rows], self.prior_only) for rows in groups]
 
     def to_dict(self) -> dict[str, Any]:
         return {
             "format_version": FORMAT_VERSION,
             "model": asdict(self.model),
             "warnings": self.warnings,
+            "prior_only": self.prior_only,
             "nodules": [nodule.to_dict() for nodule in self.nodules],
             "patients": [asdict(patient) for patient in self.patients],
         }

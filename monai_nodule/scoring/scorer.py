@@ -11,7 +11,7 @@ import numpy as np
 
 from monai_nodule import __version__, ranks
 from monai_nodule.arrays import vector
-from monai_nodule.clinical.facts import UNSTATED, Facts
+from monai_nodule.clinical.facts import UNSTATED, Facts, shared_by
 from monai_nodule.errors import InputError
 from monai_nodule.outline.outline import NotOutlinedError, Source
 from monai_nodule.outline.pyradiomics import standard_radiomics
@@ -20,7 +20,8 @@ from monai_nodule.scans.scan import Scan
 from monai_nodule.scoring.advising import advised
 from monai_nodule.scoring.batching import map_in_batches
 from monai_nodule.scoring.bundles import PARTS, default_model, find_bundle, overlap_note
-from monai_nodule.scoring.comparing import compared
+from monai_nodule.scoring.comparing import compared, not_compared
+from monai_nodule.scoring.identity import identity_notes, scan_key, with_checked_patients, with_shared_facts
 from monai_nodule.scoring.journal import Journal
 from monai_nodule.scoring.judging import judged
 from monai_nodule.scoring.mark import Mark, marks_from_points, with_scans
@@ -83,18 +84,26 @@ class Scorer:
 
         A viewer, whose frame is beyond doubt, turns `frame_hints` off.
         """
-        points = [Point.in_frame(own.frame, own.position, own.name, facts | own.facts) for own in points]
+        points = list(points)
+        facts = facts | shared_by([point.facts for point in points])
+        points = [Point.in_frame(point.frame, point.position, point.name, facts | point.facts) for point in points]
         if not prior:
             return self._result(self._on_scan(scan, points, frame_hints, on_progress), [scan.exam.patient_id])
-        days, pairs = prior.days_before(scan), prior.pairs(points)
+        days, pairs = prior.days_before(scan), prior.pairs(scan, points)
         if any(point.facts.setting == "baseline" for point in points):
             raise InputError("A baseline scan has no earlier one, so a comparison needs the setting follow-up.")
-        earlier = iter(self._on_scan(prior.scan, list(filter(None, pairs)), frame_hints, lambda: None))
-        nodules = [
-            compared(nodule, next(earlier), days, self._models.finder.outliner) if pair else nodule
-            for nodule, pair in zip(self._on_scan(scan, points, frame_hints, on_progress), pairs, strict=True)
-        ]
-        return self._result(nodules, [scan.exam.patient_id], prior.warnings(scan, points))
+        partners = [pair.point for pair in pairs if pair and not pair.mismatch]
+        earlier = iter(self._on_scan(prior.scan, partners, frame_hints, lambda: None))
+        nodules = self._on_scan(scan, points, frame_hints, on_progress)
+        for row, pair in enumerate(pairs):
+            if pair and pair.mismatch:
+                reason = f"The two points of this name are not one nodule: {pair.mismatch}. Check the names."
+                nodules[row] = not_compared(nodules[row], reason)
+            elif pair:
+                nodules[row] = compared(nodules[row], next(earlier), days, self._models.finder.outliner)
+        unmatched = prior.unmatched(pairs)
+        warnings = [*(f"{name} is marked in the prior scan alone." for name in unmatched), *prior.warnings(scan)]
+        return replace(self._result(nodules, [scan.exam.patient_id], warnings), prior_only=unmatched)
 
     def score_cohort(
         self,
@@ -112,27 +121,31 @@ class Scorer:
             resume_in: a folder that keeps the progress until `save_result` writes the result there.
             shared: whether `torchrun`'s ranks share the scans. The first then gets all rows, and the others none.
         """
-        scans = sorted({(mark.path, mark.series or "") for mark in marks})
+        scans = sorted(set(map(scan_key, marks)))
         own = scans[ranks.rank() :: ranks.world_size()] if shared else scans
         files = {scan: ScanFile.at(scan[0], scan[1] or None) for scan in own}
-        journal, nodules, waiting = Journal(Path(resume_in) if resume_in else None), {}, []
+        marks = with_checked_patients(with_shared_facts(marks), files)
+        nodules, waiting = {}, []
         recipe = __version__, self.model, facts, source, bool(self._radiomics)
-        for row, mark in enumerate(marks):
-            if file := files.get((mark.path, mark.series or "")):
-                key = journal.key(recipe, row, mark, file.state, mark.mask and state_at(mark.mask))
-                if kept := journal.take(key):
-                    nodules[row] = replace(kept, scan=file)
-                    on_progress()
-                else:
-                    waiting.append((file, row, key))
-        waiting.sort(key=lambda entry: (entry[0].path, entry[0].series or ""))
-        answers = self._score_marks(with_scans(marks[row] for _, row, _ in waiting), facts, source, on_progress)
-        for (file, row, key), nodule in zip(waiting, answers, strict=True):
-            journal.add(key, nodule)
-            nodules[row] = replace(nodule, scan=file)
+        with Journal(Path(resume_in) if resume_in else None) as journal:
+            for row, mark in enumerate(marks):
+                if file := files.get(scan_key(mark)):
+                    key = journal.key(recipe, row, mark, file.state, mark.mask and state_at(mark.mask))
+                    if kept := journal.take(key):
+                        nodules[row] = replace(kept, scan=file)
+                        on_progress()
+                    else:
+                        waiting.append((file, row, key))
+            waiting.sort(key=lambda entry: (entry[0].path, entry[0].series or ""))
+            answers = self._score_marks(with_scans(marks[row] for _, row, _ in waiting), facts, source, on_progress)
+            for (file, row, key), nodule in zip(waiting, answers, strict=True):
+                journal.add(key, nodule)
+                nodules[row] = replace(nodule, scan=file)
         if shared:
             nodules = {row: nodule for share in ranks.gathered("scores", nodules) for row, nodule in share.items()}
-        return self._result([nodules.pop(row) for row in sorted(nodules)], [mark.patient_id for mark in marks])
+        return self._result(
+            [nodules.pop(row) for row in sorted(nodules)], [mark.patient_id for mark in marks], identity_notes(marks)
+        )
 
     def _result(self, nodules: list[Nodule], patients: list[str | None], warnings: Sequence[str] = ()) -> Result:
         overlap = overlap_note(patients, self._models.bundles.values())
@@ -177,5 +190,11 @@ def _unscored(mark: Mark, scan: Scan | None) -> Nodule:
         point = vector(np.round(mark.point.lps_in(scan.geometry) if scan else mark.point.position, 3))
     facts = UNSTATED | Facts(age=scan.exam.age, sex=scan.exam.sex) if scan else UNSTATED
     return Nodule(
-        name=mark.name, image=mark.image, patient_id=mark.patient_id, point_lps=point, status="unreadable", facts=facts
+        name=mark.name,
+        image=mark.image,
+        series=mark.series,
+        patient_id=mark.patient_id,
+        point_lps=point,
+        status="unreadable",
+        facts=facts,
     )

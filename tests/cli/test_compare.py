@@ -53,9 +53,23 @@ def test_growth_raises_the_category_and_forbids_the_low_verdict(run, visits, tmp
         (("first", "stranger"), ["--days=9"], "different patients"),
         (("first", "first"), [], "same date"),
         (("grown", "first"), [], "earlier scan first"),
+        (("grown", "first"), ["--days=90"], "--ignore-dates"),
+        (("grown", "first"), ["--ignore-dates"], "State the days"),
         (("first", "grown"), ["--setting=baseline"], "follow-up"),
     ],
 )
 def test_scans_that_cannot_be_compared(run, visits, names, more, cause):
     status, out, err = run("compare", *visits(*names), *more)
     assert (status, out) == (2, "") and cause in err
+
+
+def test_anonymised_dates_can_be_ignored(run, visits):
+    status, out, _ = run("compare", *visits("same", "first"), "--days=200", "--ignore-dates", "--json")
+    assert (status, json.loads(out)["nodules"][0]["growth"]["days"]) == (0, 200)
+
+
+def test_a_flag_says_that_a_nodule_of_the_prior_is_gone(run, visits, tmp_path):
+    prior, points, *today = visits("first", "same")
+    (more := tmp_path / "more.csv").write_text(f"{points.read_text()}B,60,0,0\n")
+    results = (run("compare", prior, more, *today, "--json", *flags)[1] for flags in ([], ["--resolved=B=yes"]))
+    assert [json.loads(out)["patients"][0]["verdict"] for out in results] == ["incomplete", "low_suspicion"]

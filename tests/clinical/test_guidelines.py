@@ -1,15 +1,17 @@
 import pytest
 
 from monai_nodule import Facts, InputError
-from monai_nodule.clinical.advice import Finding, advise
+from monai_nodule.clinical.advice import advise
 from monai_nodule.clinical.brock import INPUTS, brock_risk
+from monai_nodule.clinical.finding import Finding
 from monai_nodule.clinical.fleischner import Step
 from monai_nodule.clinical.growth import Size, assess, doubling_time
 
 
-def advice(size, core=0.0, *, growth=None, marked=1, **facts):
+def advice(size, core=0.0, *, growth=None, marked=1, core_long=0.0, seen=None, **facts):
     facts = Facts(**{"nodule_type": "solid"} | facts)
-    return advise(Finding(facts=facts, size_mm=size, long_axis_mm=size, core_mm=core, growth=growth, marked=marked))
+    sizes = {"size_mm": size, "long_axis_mm": size, "core_mm": core, "core_long_axis_mm": core_long}
+    return advise(Finding(facts=facts, growth=growth, marked=marked, benign_sign_seen=seen, **sizes))
 
 
 def grown(before, after, days):
@@ -87,7 +89,14 @@ def test_signs_that_the_user_states(size, facts, category):
         (5.5, 7.0, 365, "2", "3"),
         (5.5, 7.1, 365, "2", "4A"),
         (7, 9, 1500, "2", "4B"),
-        (9, 10, 800, "4A", "4A"),
+        (9, 10, 365, "4A", "4A"),
+        (9, 10, 800, "4A", "4A or 4B"),
+        (5.9, 6.0, 365, "2", "2 or 3"),
+        (7.7, 8.1, 180, "3", "3 or 4A"),
+        (14.2, 15.0, 90, "4A", "4B"),
+        (4.4, 5.8, 365, "2", "2"),
+        (5, 7, 365, "4B", "4B"),
+        (16, 12, 365, None, "4B"),
     ],
 )
 def test_lung_rads_with_growth(before, after, days, previous, category):
@@ -98,17 +107,20 @@ def test_lung_rads_with_growth(before, after, days, previous, category):
 def test_nothing_unstated_is_given_a_default():
     assert (advice(7).lung_rads, advice(7).fleischner, advice(7).sentences) == (None, None, ())
     assert advice(7, setting="follow-up").sentences == (
-        "Lung-RADS 4A if new or growing: CT in 3 months.",
+        "Lung-RADS 4A at worst, if new or growing: CT in 3 months.",
+        "To settle it, state whether it is new, growing or stable (nodule_history).",
+        "Lung-RADS 3 if stable and new on the scan before or growing before: CT in 6 months.",
         "Lung-RADS 2 if stable and first seen at baseline: CT in 12 months.",
-        "Lung-RADS 3 if stable and new on the scan before: CT in 6 months.",
     )
-    assert advice(9, 7, setting="baseline", nodule_type=None).lung_rads == "2 or 4A"
+    unknown_type = [advice(9, core, setting="baseline", nodule_type=None) for core in (0, 7)]
+    assert [found.lung_rads for found in unknown_type] == ["2 or 3 or 4A", "4A"]
+    assert unknown_type[0].sentences[1] == "To settle it, state the type (nodule_type)."
     assert (
         advice(5, setting="incidental").fleischner
         == "if low risk: no routine follow-up | if high risk: optional CT at 12 months"
     )
-    assert "if the only nodule" in advice(9, setting="incidental").fleischner
-    assert "only nodule" not in advice(9, setting="incidental", marked=2, nodule_count=1).fleischner
+    assert "if the only nodule" in advice(7, setting="incidental").fleischner
+    assert "only nodule" not in advice(7, setting="incidental", marked=2, nodule_count=1).fleischner
 
 
 @pytest.mark.parametrize(
@@ -116,8 +128,8 @@ def test_nothing_unstated_is_given_a_default():
     [
         ("solid", 1, "low", (Step.NONE, Step.SINGLE_LOW, Step.WORK_UP)),
         ("solid", 1, "high", (Step.OPTIONAL, Step.SINGLE_HIGH, Step.WORK_UP)),
-        ("solid", 2, "low", (Step.NONE, Step.MULTIPLE_LOW, Step.MULTIPLE_LOW)),
-        ("solid", 2, "high", (Step.OPTIONAL, Step.MULTIPLE_HIGH, Step.MULTIPLE_HIGH)),
+        ("solid", 2, "low", (Step.NONE, Step.MULTIPLE_LOW, Step.WORK_UP)),
+        ("solid", 2, "high", (Step.OPTIONAL, Step.MULTIPLE_HIGH, Step.WORK_UP)),
         ("non-solid", 1, None, (Step.NONE, Step.NON_SOLID, Step.NON_SOLID)),
         ("part-solid", 1, None, (Step.NONE, Step.PART_SOLID, Step.PART_SOLID)),
         ("non-solid", 3, None, (Step.SMALL_SUBSOLID, Step.SUBSOLID, Step.SUBSOLID)),
@@ -163,6 +175,102 @@ def test_slow_growth_is_growth_and_readings_that_disagree_decide_nothing():
     undecided = assess([(Size(6, 100), Size(own, own * 17)) for own in (6, 7.6)], 90, 5)
     assert (undecided.trend, undecided.doubling_days) == ("undecided", None)
     assert advice(7.6, growth=undecided, setting="follow-up", previous_lung_rads="3").lung_rads == "3 or 4A"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "trend"),
+    [(4, 4.4, "undecided"), (4, 4.7, "growing"), (4.4, 4, "no_measurable_growth"), (10, 10.8, "growing")],
+)
+def test_a_small_nodule_must_gain_more_to_be_growing(before, after, trend):
+    assert grown(before, after, 365).trend == trend
+
+
+def test_fast_growth_is_read_before_a_mild_category():
+    found = advice(5.8, growth=grown(4.4, 5.8, 365), setting="follow-up", previous_lung_rads="2")
+    assert found.lung_rads == "2" and "doubles in 305 days" in found.sentences[0] and "work-up" in found.sentences[0]
+    stated = advice(9, nodule_type="non-solid", **when("growing"))
+    assert stated.lung_rads == "2" and stated.sentences[0].startswith("It is growing")
+
+
+@pytest.mark.parametrize(
+    ("core", "mass", "trend", "category"),
+    [
+        (0, 100, "no_measurable_growth", "3"),
+        (2, 100, "undecided", "3 or 4A"),
+        (3, 100, "growing", "4A"),
+        (0, 140, "growing", "3"),
+    ],
+)
+def test_a_subsolid_nodule_grows_in_its_core_or_its_density(core, mass, trend, category):
+    growth = assess([(Size(12, 900, 0, 100), Size(12, 900, core, mass))], 100, 1, "non-solid")
+    found = advice(12, core, growth=growth, nodule_type="part-solid", setting="follow-up", previous_lung_rads="3")
+    assert (growth.trend, found.lung_rads) == (trend, category)
+
+
+def test_small_ground_glass_that_turns_solid_takes_the_cores_row():
+    growth = assess([(Size(7, 180, 0, 60), Size(7, 180, 5, 150))], 365, 1, "non-solid")
+    assert advice(7, 5, growth=growth, setting="follow-up", previous_lung_rads="2").lung_rads == "4B"
+    assert advice(7, 5, growth=growth, setting="incidental").fleischner == Step.RESECTION.value
+
+
+@pytest.mark.parametrize(
+    ("size", "facts", "growth", "category"),
+    [
+        (5, {"airway": "subsegmental", **when(None)}, None, "2"),
+        (9, {"airway": "subsegmental", **when("new")}, None, "2"),
+        (5, {"airway": "segmental", **when(None)}, None, "4A"),
+        (5, {"airway": "lobar", **when("stable")}, None, "4B"),
+        (5, {"airway": "segmental", "setting": "follow-up"}, grown(5, 5, 30), "4A"),
+        (0, {"cyst": "thick-walled", **when(None)}, None, "4A"),
+        (0, {"cyst": "multilocular", **when("growing")}, None, "4B"),
+        (0, {"cyst": "thick-walled", **when("growing")}, None, "3 or 4A or 4B"),
+        (0, {"cyst": "thick-walled", "cyst_growth": "wall", "setting": "follow-up"}, None, "4B"),
+        (0, {"cyst": "thick-walled", "cyst_growth": "cystic-part", "setting": "follow-up"}, None, "3"),
+        (20, {"cyst": "thick-walled", **when(None)}, None, "4B"),
+        (7, {"slow_growth": True, "setting": "follow-up"}, None, "4B"),
+        (7, {"slow_growth": False, "setting": "follow-up", "previous_lung_rads": "2"}, grown(5, 7, 1200), "4A"),
+        (33, {"slow_growth": True, "setting": "follow-up", "nodule_type": "non-solid"}, None, "2"),
+        (12, {"setting": "follow-up", "nodule_type": "non-solid"}, grown(6, 12, 365), "4X"),
+        (13, {"setting": "follow-up", "nodule_type": "non-solid"}, grown(10, 13, 365), "2 or 4X"),
+        (8.1, {"previous_lung_rads": "3", **when("stable")}, grown(7.9, 8.1, 180), "2"),
+    ],
+)
+def test_lung_rads_notes(size, facts, growth, category):
+    facts = facts if size else {"nodule_type": None} | facts
+    assert advice(size, growth=growth, **facts).lung_rads == category
+
+
+@pytest.mark.parametrize(
+    ("size", "more", "step"),
+    [
+        (20, {"benign_sign": "fat"}, Step.BENIGN),
+        (7, {"benign_sign": "perifissural"}, Step.BENIGN),
+        (7, {"benign_sign": "perifissural", "spiculated": True}, Step.SINGLE_HIGH),
+        (12, {"benign_sign": "perifissural"}, Step.WORK_UP),
+        (20, {"benign_sign": "calcification", "seen": False}, Step.WORK_UP),
+        (12, {"stable_years": 2}, Step.STABLE),
+        (12, {"stable_years": 1.9}, Step.WORK_UP),
+        (12, {"growth": grown(12, 12, 730)}, Step.STABLE),
+        (12, {"stable_years": 3, "growth": grown(9, 12, 730)}, Step.GROWING),
+        (5.8, {"growth": grown(4.4, 5.8, 900)}, Step.ENLARGING),
+        (12, {"stable_years": 4, "nodule_type": "non-solid"}, Step.NON_SOLID),
+        (12, {"stable_years": 5, "nodule_type": "non-solid"}, Step.STABLE),
+        (15, {"nodule_type": "part-solid", "core": 4, "core_long": 5.4}, Step.PART_SOLID),
+        (15, {"nodule_type": "part-solid", "core": 4, "core_long": 8.4}, Step.LARGE_CORE),
+        (15, {"nodule_type": "part-solid", "core": 6, "core_long": 8.5}, Step.RESECTION),
+        (15, {"nodule_type": "part-solid", "core": 6, "nodule_history": "stable"}, Step.RESECTION),
+        (15, {"nodule_type": "part-solid", "core": 3, "spiculated": True}, Step.RESECTION),
+        (5, {"airway": "segmental"}, Step.NOT_COVERED),
+    ],
+)
+def test_fleischners_notes(size, more, step):
+    assert advice(size, setting="incidental", nodule_count=1, patient_risk="low", **more).step == step
+
+
+@pytest.mark.parametrize(("history", "given"), [("stable", True), ("new", False), ("growing", False), (None, False)])
+def test_the_brock_risk_is_for_no_new_or_growing_nodule(history, given):
+    facts = dict(zip(INPUTS, (62, "male", 0, 0, 1, "solid", 0, 0), strict=True))
+    assert (advice(7, setting="follow-up", nodule_history=history, **facts).brock_risk is not None) == given
 
 
 def test_facts_are_read_as_people_type_them():

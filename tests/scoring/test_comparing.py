@@ -1,8 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from support.scans import CALCIFIED, LARGE, SMALL, reoriented
 
 from monai_nodule import Facts, InputError, Point, Prior, Scan, read_points
+from monai_nodule.scans.phantom import DrawnNodule, phantom_scan
 from monai_nodule.scans.thickening import thickened
 
 
@@ -43,7 +46,7 @@ def test_a_real_series_has_not_grown_since_its_own_thick_copy(scorer, lidc, data
 
 
 def test_only_the_user_declares_a_nodule_new(scorer, chest):
-    missed, gone = Point(f"{CALCIFIED.name}\xa0", lps=(-70, -30, 35)), Point("gone", lps=(0, 0, 0))
+    missed, gone = Point(f"{CALCIFIED.name}\xa0", lps=(-75, 25, -38)), Point("gone", lps=(0, 0, 0))
     result = scorer.score(
         chest,
         [LARGE, CALCIFIED, SMALL],
@@ -54,14 +57,63 @@ def test_only_the_user_declares_a_nodule_new(scorer, chest):
     assert large.growth.volume_change == 0 and "Growth is unknown" in calcified.warnings[0]
     for nodule in (calcified, small):
         assert nodule.growth is None and " or " in nodule.lung_rads and "if new" in " ".join(nodule.advice)
-    assert result.warnings[0] == "gone is marked in the prior scan alone."
+    assert result.warnings[0] == "gone is marked in the prior scan alone." and calcified.verdict == "uncertain"
 
 
-def test_names_that_were_swapped_are_noticed(scorer, chest):
+@pytest.mark.parametrize(
+    ("facts", "verdict", "category"),
+    [(Facts(), "incomplete", "incomplete"), (Facts(resolved=True), "low_suspicion", "2")],
+)
+def test_a_nodule_of_the_prior_alone_must_be_looked_for(scorer, chest, facts, verdict, category):
+    prior = Prior(chest, [CALCIFIED, LARGE.with_facts(facts)], np.int64(365))
+    (patient,) = scorer.score(
+        chest, [CALCIFIED], facts=Facts(setting="follow-up", previous_lung_rads="2"), prior=prior
+    ).patients
+    assert (patient.verdict, patient.lung_rads) == (verdict, category)
+
+
+def test_names_that_were_swapped_give_no_growth(scorer, chest):
     swapped = [Point(LARGE.name, lps=SMALL.position), Point(SMALL.name, lps=LARGE.position)]
-    assert (
-        "against the other nodules" in scorer.score(chest, [LARGE, SMALL], prior=Prior(chest, swapped, 90)).warnings[0]
-    )
+    for nodule in scorer.score(chest, [LARGE, SMALL], prior=Prior(chest, swapped, 90)).nodules:
+        assert nodule.growth is None and "opposite lungs" in nodule.warnings[0]
+
+
+@pytest.mark.parametrize("shift", [(0, 0, 0), (250, -120, 900)])
+@pytest.mark.parametrize(
+    ("before", "cause"),
+    [
+        ((-47.17, -29.91, -169.25), "opposite lungs"),
+        ((72.01, 77.32, -191.14), "mm apart"),
+        ((23.72, -47.65, -172.51), None),
+    ],
+)
+def test_one_name_is_one_nodule_only_in_one_place_of_the_lungs(scorer, lidc, shift, before, cause):
+    """The prior lies elsewhere in the scanner, so the positions themselves tell nothing."""
+    moved = replace(lidc, geometry=replace(lidc.geometry, origins=lidc.geometry.origins + shift))
+    prior = Prior(moved, [Point("F-1", lps=np.add(before, shift))], 365)
+    result = scorer.score(lidc, [Point("F-1", lps=(23.72, -47.65, -172.51))], prior=prior)
+    (nodule,) = result.nodules
+    if cause:
+        assert nodule.growth is None and cause in nodule.warnings[0] and result.prior_only == ["F-1"]
+    else:
+        assert nodule.growth.trend == "no_measurable_growth"
+
+
+@pytest.mark.parametrize("thickness", [None, 3.0])
+@pytest.mark.parametrize("before", [[(12, -600)], [(12, -600), (3, 40)]], ids=["ground glass", "part-solid"])
+def test_a_subsolid_nodule_that_turns_solid_is_growing(scorer, before, thickness):
+    earlier = phantom_scan([DrawnNodule("", LARGE.position, *part) for part in before])
+    prior = Prior(thickened(earlier, thickness) if thickness else earlier, [LARGE], 365)
+    today = phantom_scan([DrawnNodule("", LARGE.position, 11)])
+    facts = Facts(setting="follow-up", previous_lung_rads="2")
+    (nodule,) = scorer.score(today, [LARGE], facts=facts, prior=prior).nodules
+    assert (nodule.growth.trend, nodule.lung_rads) == ("growing", "4B") and nodule.growth.mass_change > 0.5
+
+
+def test_four_tenths_of_a_millimetre_are_no_growth(scorer):
+    before, now = (phantom_scan([DrawnNodule("", LARGE.position, size)]) for size in (4.0, 4.4))
+    (nodule,) = scorer.score(now, [LARGE], prior=Prior(before, [LARGE], 365.0)).nodules
+    assert nodule.growth.volume_change > 0.15 and nodule.growth.trend in ("undecided", "no_measurable_growth")
 
 
 @pytest.mark.parametrize(
@@ -72,6 +124,8 @@ def test_names_that_were_swapped_are_noticed(scorer, chest):
         ([LARGE], None, "no date"),
         ([LARGE], 0, "from 1"),
         ([LARGE], np.nan, "from 1"),
+        ([LARGE], 9.5, "from 1"),
+        ([LARGE], True, "from 1"),
     ],
 )
 def test_what_cannot_be_paired_or_dated_is_refused(scorer, chest, earlier, days, cause):
