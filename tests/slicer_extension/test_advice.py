@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 import slicer
-from support.scans import LARGE, SMALL
+from support.scans import CALCIFIED, LARGE, SMALL
 
 from monai_nodule import Facts, Point, Prior, open_scan
 from monai_nodule.clinical import facts
@@ -88,7 +88,7 @@ def test_growth_since_a_prior_and_the_report(user, server, scorer, phantom_file,
     user.click(LARGE.position).SetNthControlPointLabel(0, "<b>Doe</b>")
     user.load(phantom_file)
     user.click(LARGE.position).SetNthControlPointLabel(0, "<b>Doe</b>")
-    user.panel.prior.setCurrentNode(prior)
+    user.panel.prior.choose(prior)
     assert user.table()[0][1] == "not scored" and "Fill in the days" in user.panel.notes.text
     user.state(days=180, setting="follow-up")
     point = Point("a", lps=LARGE.position)
@@ -112,7 +112,7 @@ def test_dicom_gives_the_days_and_the_age_and_refuses_another_patient(user, tag,
     volume = user.load(phantom_file)
     tag(volume, {"0010,0020": "A", "0008,0020": "20240301", "0010,1010": "011Y"})
     user.click(LARGE.position)
-    user.panel.prior.setCurrentNode(prior)
+    user.panel.prior.choose(prior)
     user.wait()
     assert "in 60 days" in user.panel.details.text and "child" in user.panel.notes.text
     for tags, cause in [({"0010,0020": "B"}, "different patient"), ({"0008,0020": "20240301"}, "no earlier one")]:
@@ -127,14 +127,84 @@ def test_what_the_extension_repeats_of_the_package_is_in_step(slicer_app, tag, t
 
     for verdicts in product(("low_suspicion", "uncertain", "suspicious", None), repeat=2):
         nodules = [Nodule(name="", image="", status="scored", verdict=verdict) for verdict in verdicts]
-        assert f": {Patient.of(nodules).verdict.replace('_', ' ')} (" in rows.patient_verdict(nodules)
+        shown = [rows.Row("", "", (), [], nodule.to_dict(), None) for nodule in nodules]
+        assert f": {Patient.of(nodules).verdict.replace('_', ' ')} (" in rows.patient_verdict(shown)
     fields = statements.OF_THE_PATIENT | statements.OF_A_NODULE
     assert (set(fields), set(statements.OF_THE_PATIENT)) == (set(facts.NAMES), set(facts.OF_THE_PATIENT))
     assert {name: kind for name, (_, kind) in fields.items() if name in facts.CHOICES} == facts.CHOICES
     assert all(rows._probability(value) == probability_text(value) for value in (0, 0.009, 0.01, 0.555, 0.99, 0.991))
     assert all(as_text(f"{start}x").startswith("'") for start in rows._FORMULA_STARTS)
     volume = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLScalarVolumeNode")
-    for age in ("065Y", "018M", "000Y", "999Y", ""):
-        tag(volume, {"0010,1010": age})
-        assert exams.age_and_sex(volume).get("age") == Exam.of_dicom({"PatientAge": age}).age
+    ages, births = ("065Y", "018M", "000Y", "999Y", "7", ""), ("20150601", "2023.12.01", "19000101", "20240301", "")
+    for age, born in product(ages, births):
+        tag(volume, {"0010,1010": age, "0010,0030": born, "0008,0022": "20240301"})
+        header = {"PatientAge": age, "PatientBirthDate": born, "AcquisitionDate": "20240301"}
+        assert exams.age_and_sex(volume).get("age") == Exam.of_dicom(header).age
     slicer.mrmlScene.RemoveNode(volume)
+
+
+def compare_with_an_earlier_scan(user, phantom_file, earlier_file, *more):
+    """Returns the prior's volume and points. A third scan with points is there for a selector to fall on."""
+    user.load(earlier_file, "Another")
+    user.click(LARGE.position)
+    prior = user.load(earlier_file, "Earlier")
+    for point in (LARGE, *more):
+        points = user.click(point.position)
+    user.load(phantom_file)
+    user.click(LARGE.position)
+    user.panel.prior.choose(prior)
+    user.state(days=180)
+    assert "Growing" in user.panel.details.text
+    return prior, points
+
+
+@pytest.mark.parametrize("deleted", [0, 1], ids=["volume", "points"])
+def test_no_neighbour_takes_the_place_of_a_deleted_prior(user, phantom_file, earlier_file, deleted):
+    slicer.mrmlScene.RemoveNode(compare_with_an_earlier_scan(user, phantom_file, earlier_file)[deleted])
+    user.wait()
+    assert user.logic.prior[deleted] is None and "Growing" not in user.panel.details.text
+
+
+def test_a_later_prior_needs_the_dates_to_be_ignored(user, tag, phantom_file, earlier_file):
+    prior, _ = compare_with_an_earlier_scan(user, phantom_file, earlier_file)
+    tag(prior, {"0008,0020": "20250101"})
+    tag(user.logic.volume, {"0008,0021": "20240101"})
+    user.logic.update()
+    assert user.table()[0][1] == "not scored" and "is the later scan" in user.panel.notes.text
+    user.state(ignore_dates="yes")
+    assert "in 180 days" in user.panel.details.text
+
+
+def test_a_nodule_of_the_prior_alone_leaves_the_patient_incomplete(user, phantom_file):
+    prior = user.load(phantom_file, "Earlier")
+    user.click(CALCIFIED.position)
+    user.click(SMALL.position)
+    today = user.load(phantom_file)
+    user.click(CALCIFIED.position)
+    user.panel.prior.choose(prior)
+    user.state(days=365)
+    assert "Patient: incomplete" in user.panel.patient.text and "Look for N2 " in user.panel.patient.text
+    user.panel.selector.choose(prior)
+    user.wait()
+    user.panel.table.selectRow(1)
+    user.state(resolved="yes")
+    user.panel.selector.choose(today)
+    user.wait()
+    assert "Patient: low suspicion" in user.panel.patient.text
+
+
+def test_a_birth_date_gives_a_child_the_same_safeguard(user, tag, phantom_file):
+    tag(user.load(phantom_file), {"0010,0030": "20150601", "0008,0020": "20240301"})
+    user.click(LARGE.position)
+    user.state(setting="baseline")
+    assert user.table()[0][-1] == "" and "child" in user.panel.notes.text
+
+
+def test_a_volume_is_not_measured_without_its_acquisition_transform(user, phantom_file):
+    volume = user.load(phantom_file)
+    transform = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLLinearTransformNode", "CT acquisition transform")
+    volume.SetAndObserveTransformNodeID(transform.GetID())
+    user.click(LARGE.position)
+    assert user.table()[0][1] == "not scored" and "Harden" in user.panel.notes.text
+    volume.HardenTransform()
+    assert user.table()[0][1] == "suspicious"

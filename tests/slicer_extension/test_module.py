@@ -180,7 +180,7 @@ def test_switching_patients_never_shows_the_old_scores(user, phantom_file):
         view.SetBackgroundVolumeID(second.GetID())
     assert (user.table(), visible_labels(), user.logic.volume) == ([], [], second)
 
-    user.panel.selector.setCurrentNode(first)
+    user.panel.selector.choose(first)
     assert user.table() == before and len(visible_labels()) == 1
     slicer.mrmlScene.RemoveNode(first)
     assert (user.table(), visible_labels()) == ([], [])
@@ -274,7 +274,9 @@ def test_the_module_describes_itself(slicer_app):
 
 def test_odd_volumes_as_slicer_itself_loads_them(user, odd_scans, clean):
     """Slicer's DICOM module isn't part of its core, and its ITK mends or drops a truncated file and NaN by itself."""
-    volumes = [odd for odd in odd_scans.all if odd.path.is_file() and not odd.path.name.startswith(("trunc", "nan"))]
+    volumes = [
+        odd for odd in odd_scans.all if odd.path.is_file() and not odd.path.name.startswith(("trunc", "nan", "zip"))
+    ]
     for odd in volumes:
         user.load(odd.path)
         user.click(NODULE.position)

@@ -20,12 +20,16 @@ from LungNoduleScoreLib.nodes import Nodes
 from LungNoduleScoreLib.question import Prior, Question
 from LungNoduleScoreLib.rows import Row
 from LungNoduleScoreLib.session import Sessions
-from LungNoduleScoreLib.statements import PRIOR, Statements
-from LungNoduleScoreLib.volumes import Place, Snapshot, places
+from LungNoduleScoreLib.statements import OF_THE_PRIOR, PRIOR, Statements
+from LungNoduleScoreLib.volumes import Place, Snapshot, has_acquisition_transform, places
 from LungNoduleScoreLib.watching import Watcher
 
 _MODULE = "LungNoduleScore"
 _POINTS_A_REQUEST = 16
+_ASKEW = (
+    "A scan has an acquisition transform, for a tilt or uneven slices, and would be measured askew. "
+    "Harden that transform in the Data module."
+)
 _NO_SERVER = "No server is connected."
 
 
@@ -102,10 +106,13 @@ class Logic:
         self.update()
 
     def choose_prior(self, volume: Any, points: Any = None) -> None:
-        """By default with the points that were placed on it here. The days between belong to the prior before."""
+        """By default with the points that were placed on it here. What was stated of another prior is dropped."""
         changed = volume is not self.prior[0]
         Nodes(self.volume).set_prior(volume, points or (volume and Nodes(volume).points))
-        self.state(PRIOR, "days", None if changed else self.stated(PRIOR).get("days"))
+        with suppress(LaterFormatError):
+            for name in OF_THE_PRIOR if changed else ():
+                Statements(Nodes(self.volume).points).state(PRIOR, name, None)
+        self.update()
 
     def report(self, on_done: Callable[[str | Exception], None]) -> None:
         """Has the server draw the page for the rows as they are."""
@@ -167,6 +174,9 @@ class Logic:
             return []
         nodes.follow_volume()
         placed, snapshot = places(nodes.points, nodes.volume), self._snapshot_of("scan", nodes.volume)
+        if any(map(has_acquisition_transform, filter(None, (nodes.volume, nodes.prior[0])))):
+            nodes.remove_displays()
+            return [Row(*place, None, _ASKEW) for place in placed]
         try:
             answers, stated = Answers(nodes.points, snapshot), Statements(nodes.points)
         except LaterFormatError as error:
@@ -177,7 +187,7 @@ class Logic:
         failure = None if self.connection.client or self.connection.busy else _NO_SERVER
         try:
             self._question = Question(snapshot, placed, stated, age_and_sex(nodes.volume), self._prior(nodes, stated))
-        except PriorError as error:
+        except (PriorError, LaterFormatError) as error:
             failure = str(error)
         key, rows = self._question and self._question.key, []
         for place in placed:
@@ -210,9 +220,9 @@ class Logic:
             return None
         if not points or points is nodes.points or not (placed := places(points, volume)):
             raise PriorError("The prior has no points. Mark its nodules under the same names, and choose that list.")
-        return Prior(
-            self._snapshot_of("prior", volume), placed, days_between(volume, nodes.volume, stated.of(PRIOR).get("days"))
-        )
+        days, of_points = days_between(volume, nodes.volume, stated.of(PRIOR)), Statements(points)
+        resolved = [place.name for place in placed if of_points.of(place.point_id).get("resolved") == "yes"]
+        return Prior(self._snapshot_of("prior", volume), placed, days, resolved)
 
     def _server(self) -> Sessions | None:
         client = self.connection.client

@@ -18,9 +18,12 @@ _STAND_IN = f"nodule-{secrets.token_hex(4)}-"
 
 @dataclass(frozen=True)
 class Prior:
+    """`resolved` names those of its nodules that the user has found to be gone."""
+
     snapshot: Snapshot
     places: list[Place]
     days: int
+    resolved: list[str]
 
 
 class Question:
@@ -51,6 +54,7 @@ class Question:
                 [sorted(own.items()) for own in self._of_points.values()],
                 named,
                 earlier,
+                *(prior.resolved if prior else ()),
             )
             self.key = hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
@@ -58,7 +62,9 @@ class Question:
         points = [self._point(place) | self._of_points[place.point_id] for place in places]
         params = {"points": points, "slice_thickness_mm": self.snapshot.thickness, "frame_hints": False}
         if self.prior:
-            earlier = {"points": list(map(self._point, self.prior.places)), "days": self.prior.days}
+            gone = self.prior.resolved
+            earlier_points = [self._point(place) | {"resolved": place.name in gone} for place in self.prior.places]
+            earlier = {"points": earlier_points, "days": self.prior.days}
             params["prior"] = earlier | {"slice_thickness_mm": self.prior.snapshot.thickness}
         return params | self._of_patient
 

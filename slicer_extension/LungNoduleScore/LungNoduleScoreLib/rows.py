@@ -18,6 +18,7 @@ COLOURS = {
 COLUMNS = ("Nodule", "Verdict", "Score", "RGD", "MCN", "Size (mm)", "Volume (mm³)", "Type", "Lung-RADS")
 
 _WORST_FIRST = ("suspicious", None, "uncertain", "low_suspicion")
+_PRIOR_ONLY = " is marked in the prior scan alone."
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _CSV_FIELDS = (
     *("status", "verdict", "score", "size_score", "long_axis_mm", "short_axis_mm", "mean_diameter_mm", "volume_mm3"),
@@ -62,7 +63,7 @@ class Row:
     def details(self) -> list[str]:
         """Why it has its score, its sizes, its growth and its advice."""
         if not (nodule := self.nodule) or not self.verdict:
-            return []
+            return list(nodule["advice"]) if nodule else []
         core = f", solid core {nodule['solid_core_mm']:g} mm" if nodule["type"] == "part-solid" else ""
         sizes = f"Mean diameter {nodule['mean_diameter_mm']:g} mm, density {nodule['mean_hu']} HU{core}."
         return list(
@@ -72,7 +73,7 @@ class Row:
     def cells(self) -> list[str]:
         """One for each of `COLUMNS`."""
         if not (self.nodule and self.verdict):
-            return [self.name, self.summary, *[""] * (len(COLUMNS) - 2)]
+            return [self.name, self.summary, *[""] * (len(COLUMNS) - 3), (self.nodule or {}).get("lung_rads") or ""]
         nodule = self.nodule
         scores = map(_probability, [nodule["score"], nodule["scores"].get("rgd"), nodule["scores"].get("mcn")])
         size = f"{nodule['long_axis_mm']:.1f} x {nodule['short_axis_mm']:.1f}"
@@ -91,7 +92,9 @@ def patient_verdict(rows: Sequence[Row]) -> str:
     """The server's rule, which the panel applies itself so that a saved scene needs no server."""
     if not rows:
         return "No nodule is marked."
-    worst = min((row.verdict for row in rows), key=_WORST_FIRST.index) or "incomplete"
+    notes = [note for row in rows if row.nodule for note in row.nodule.get("notes", ())]
+    not_looked_for = [None for note in notes if note.endswith(_PRIOR_ONLY)]
+    worst = min([*(row.verdict for row in rows), *not_looked_for], key=_WORST_FIRST.index) or "incomplete"
     return f"Patient: {worst.replace('_', ' ')} (the worst of {len(rows)} marked point(s), not of the whole scan)"
 
 

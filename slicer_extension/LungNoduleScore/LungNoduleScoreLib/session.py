@@ -21,7 +21,9 @@ class Sessions:
     def answers(self, question: Question, places: Sequence[Place]) -> dict[str, dict[str, Any]]:
         """By point ID."""
         result = self._ask(question, question.params(places))
-        together = {"patient": result["patients"][0], "notes": list(map(question.with_names, result["warnings"]))}
+        patient = result["patients"][0]
+        patient["advice"] = list(map(question.with_names, patient["advice"]))
+        together = {"patient": patient, "notes": list(map(question.with_names, result["warnings"]))}
         shared = {"model": result["model"], "question": question.key, **(together if question.key else {})}
         pairs = zip(places, result["nodules"], strict=True)
         return {

@@ -20,6 +20,8 @@ OF_THE_PATIENT: dict[str, tuple[str, tuple[str, ...] | int]] = {
     "family_history": ("Family history", _YES_NO),
     "emphysema": ("Emphysema", _YES_NO),
     "nodule_count": ("Nodules in all", 1000),
+    "incomplete_exam": ("Category 0", ("lungs-not-evaluable", "prior-awaited", "infection")),
+    "significant_finding": ("Modifier S", _YES_NO),
 }
 OF_A_NODULE: dict[str, tuple[str, tuple[str, ...] | int]] = {
     "nodule_type": ("Type", ("solid", "part-solid", "non-solid")),
@@ -29,8 +31,17 @@ OF_A_NODULE: dict[str, tuple[str, tuple[str, ...] | int]] = {
     "spiculated": ("Spiculated", _YES_NO),
     "benign_sign": ("Benign sign", ("calcification", "fat", "juxtapleural")),
     "suspicious_signs": ("Suspicious signs", _YES_NO),
+    "stable_years": ("Years stable", 100),
+    "slow_growth": ("Slow growth", _YES_NO),
+    "airway": ("In an airway", ("subsegmental", "segmental")),
+    "cyst": ("Cyst", ("thick-walled", "multilocular")),
+    "cyst_growth": ("Cyst's growth", ("cystic-part", "wall", "locules")),
+    "resolved": ("Gone later", _YES_NO),
 }
-OF_THE_PRIOR: dict[str, tuple[str, tuple[str, ...] | int]] = {"days": ("Days between", 36_500)}
+OF_THE_PRIOR: dict[str, tuple[str, tuple[str, ...] | int]] = {
+    "days": ("Days between", 36_500),
+    "ignore_dates": ("Ignore the dates", _YES_NO),
+}
 PATIENT, PRIOR = "patient", "prior"
 
 

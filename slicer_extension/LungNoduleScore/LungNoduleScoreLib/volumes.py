@@ -72,6 +72,12 @@ def lps_in(volume: Any, world_ras: Any) -> list[float]:
     return [-r, -a, s]
 
 
+def has_acquisition_transform(volume: Any) -> bool:
+    """Whether Slicer's DICOM import found a tilt or uneven spacing, which the volume's own geometry then lacks."""
+    transform = volume.GetParentTransformNode()
+    return bool(transform and "acquisition transform" in (transform.GetName() or ""))
+
+
 def dicom_value(volume: Any, tag: str) -> str:
     """A volume that was loaded from DICOM can look its tags up in Slicer's database."""
     instances, database = volume.GetAttribute("DICOM.instanceUIDs"), getattr(slicer, "dicomDatabase", None)

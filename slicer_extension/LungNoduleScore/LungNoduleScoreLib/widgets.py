@@ -26,17 +26,13 @@ def button(text: str, on_click: Callable[[], None]) -> Any:
 
 
 def node_selector(kind: str, on_choice: Callable[[Any], None]) -> Any:
-    def changed(node: Any) -> None:
-        # While a scene is read or closed, a selector changes on its own.
-        if not slicer.mrmlScene.IsBatchProcessing():
-            on_choice(node)
-
+    """`on_choice` gets only the user's choices: when a selector's node is deleted, it picks a neighbour by itself."""
     selector = slicer.qMRMLNodeComboBox()
     selector.nodeTypes = [kind]
     selector.showChildNodeTypes = selector.addEnabled = selector.removeEnabled = selector.selectNodeUponCreation = False
     selector.noneEnabled = True
     selector.setMRMLScene(slicer.mrmlScene)
-    selector.connect("currentNodeChanged(vtkMRMLNode*)", changed)
+    selector.connect("nodeActivated(vtkMRMLNode*)", on_choice)
     return selector
 
 

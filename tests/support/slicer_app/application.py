@@ -18,9 +18,9 @@ VIEWS = {"Red": "Axial", "Green": "Coronal", "Yellow": "Sagittal"}
 
 
 class NodeSelector(QtWidgets.QComboBox):
-    """The part of qMRMLNodeComboBox that the panel uses."""
+    """The part of qMRMLNodeComboBox that the panel uses. Like that, it picks a neighbour when its node is deleted."""
 
-    currentNodeChanged = QtCore.Signal(object)
+    currentNodeChanged, nodeActivated = QtCore.Signal(object), QtCore.Signal(object)
     settings: ClassVar[dict] = {}
 
     def setting(name, kind):
@@ -36,6 +36,19 @@ class NodeSelector(QtWidgets.QComboBox):
 
     def setMRMLScene(self, scene):
         self.node = None
+        removed = vtk.calldata_type(vtk.VTK_OBJECT)(lambda scene, _, node: self._removed(scene, node))
+        tag = scene.AddObserver(scene.NodeAboutToBeRemovedEvent, removed, 10)
+        self.destroyed.connect(lambda: scene.RemoveObserver(tag))
+
+    def _removed(self, scene, node):
+        if node is self.node:
+            others = [other for other in scene.GetNodesByClass(node.GetClassName()) if other is not node]
+            self.setCurrentNode(others[0] if others else None)
+
+    def choose(self, node):
+        """What the user's pick from the list does."""
+        self.setCurrentNode(node)
+        self.nodeActivated.emit(node)
 
     def setCurrentNode(self, node):
         if node is not self.node:

@@ -32,7 +32,7 @@ class User:
         for file in sorted(path.glob("*.dcm"), key=_height) or [path]:
             files.InsertNextValue(str(file))
         volume = slicer.modules.volumes.logic().AddArchetypeVolume(files.GetValue(0), name, 0, files)
-        self.panel.selector.setCurrentNode(volume)
+        self.panel.selector.choose(volume)
         return volume
 
     def click(self, lps):
