@@ -1,8 +1,9 @@
 """How far measurements are from the truth: on drawn nodules, and between two scans of an unchanged real one.
 
-    python benchmarks/sizes.py RUN
+    python benchmarks/sizes.py COHORT.csv [--run RUN]
 
-RUN is a folder of `train --model all`, whose fold models outline the nodules that they haven't seen.
+RUN is a folder of `train --model all`, whose fold models outline the nodules that they haven't seen. Without it,
+the shipped network does.
 """
 
 from __future__ import annotations
@@ -18,7 +19,7 @@ from scipy import ndimage
 from monai_nodule import Point, Prior, Scan, Scorer
 from monai_nodule.cohorts.labels import read_cases
 from monai_nodule.evaluation.observing import starting_points
-from monai_nodule.evaluation.scanners import noisier
+from monai_nodule.evaluation.scanners import SCANNERS, noisier
 from monai_nodule.scans.thickening import thickened
 from monai_nodule.training.run_folder import RunFolder
 
@@ -53,37 +54,33 @@ def print_bias() -> None:
         print(f"| {diameter} mm | {' | '.join(cells)} |", flush=True)
 
 
-def print_growth(run: RunFolder, every: int) -> None:
-    """The prior has thicker slices at a random offset, noise of its own, and another click."""
-    cases, counts = read_cases(run.cohort)[::every], {thickness: Counter[str]() for thickness in (2.5, 5.0)}
+def print_growth(cohort: Path, run: RunFolder | None, every: int) -> None:
+    """The prior is today's scan from another scanner, with noise of its own and another click."""
+    cases = read_cases(run.cohort if run else cohort)[::every]
+    counts = {name: Counter[str]() for name in ("A softer kernel", "2.5 mm slices", "5 mm slices")}
     for fold in sorted({case.fold for case in cases}):
-        scorer = Scorer("outline", bundles=run.of_fold(fold))
+        scorer = Scorer("outline", bundles=run.of_fold(fold) if run else None)
         starts = starting_points([case for case in cases if case.fold == fold], ["click", "second_click"])
         for (*_, scan, mark, _), (*_, other, _) in zip(starts, starts, strict=True):
             rng = np.random.default_rng(zlib.crc32(mark.name.encode()))
-            for thickness, count in counts.items():
-                prior = Prior(noisier(thickened(scan, thickness, phase=rng.random()), rng), [other.point], 365)
+            for scanner, count in counts.items():
+                prior = Prior(noisier(SCANNERS[scanner](scan, rng), rng), [other.point], 365)
                 (nodule,) = scorer.score(scan, [mark.point], prior=prior, frame_hints=False).nodules
                 count[nodule.growth.trend if nodule.growth else "not measured"] += 1
-                count["as they are"] += bool(
-                    nodule.prior and abs(nodule.volume_mm3 / nodule.prior.volume_mm3 - 1) >= 0.25
-                )
-    names = ("growing", "undecided", "no_measurable_growth", "smaller", "not measured", "as they are")
-    print(
-        f"\n| Prior, of {len(cases)} unchanged nodules | {' | '.join(names[:-1])} "
-        f"| Over 25% apart without thickening |\n|{' --- |' * 7}"
-    )
-    for thickness, count in counts.items():
-        print(f"| {thickness:g} mm slices | {' | '.join(f'{count[name] / len(cases):.1%}' for name in names)} |")
+    names = ("growing", "undecided", "no_measurable_growth", "smaller", "not measured")
+    print(f"\n| Prior, of {len(cases)} unchanged nodules | {' | '.join(names)} |\n|{' --- |' * 6}")
+    for scanner, count in counts.items():
+        print(f"| {scanner} | {' | '.join(f'{count[name] / len(cases):.1%}' for name in names)} |")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("run", type=Path)
+    parser.add_argument("cohort", type=Path)
+    parser.add_argument("--run", type=lambda path: RunFolder(Path(path)))
     parser.add_argument("--every", type=int, default=1, metavar="N", help="take every Nth nodule")
     arguments = parser.parse_args()
     print_bias()
-    print_growth(RunFolder(arguments.run), arguments.every)
+    print_growth(arguments.cohort, arguments.run, arguments.every)
 
 
 if __name__ == "__main__":
