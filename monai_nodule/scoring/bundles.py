@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,8 +13,9 @@ from typing import Any
 from monai_nodule.errors import InputError, reading
 from monai_nodule.files import read_json
 from monai_nodule.scoring.calibration import FLAT_SLOPE, Calibration
+from monai_nodule.scoring.migration import migrate_config, migrate_metadata
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 PREFIX = "lung_nodule_"
 SCORING_MODELS = ("combined", "rgd", "mcn")
 WEIGHTS = Path("models", "model.pt")
@@ -22,6 +24,8 @@ CALIBRATION = Path("models", "calibration.json")
 GATE = Path("models", "gate.json")
 COMBINATION = Path("models", "combination.json")
 METADATA = Path("configs", "metadata.json")
+INFERENCE = Path("configs", "inference.json")
+NAME = re.compile(rf"{PREFIX}[a-z0-9_]{{1,40}}")
 TRAINED_ON = Path("docs", "trained_on.txt")
 SIZE_ALONE_FIT = Path("models", "size_alone.json")
 REQUIRES = "requires"
@@ -36,36 +40,64 @@ SHIPPED = _PACKAGE / "bundles" if (_PACKAGE / "bundles").is_dir() else _PACKAGE.
 
 @dataclass(frozen=True)
 class Bundle:
-    """`settings` are those of `configs/inference.json`, from which that config builds its network too."""
+    """A bundle's folder. `config` is its `configs/inference.json`, in today's format."""
 
     root: Path
     metadata: dict[str, Any]
-    settings: dict[str, Any]
+    config: dict[str, Any]
     calibration: Calibration | None
 
     @classmethod
     def read(cls, root: Path) -> Bundle:
+        """Read the metadata, the inference config and the calibration, but no weights."""
         with reading(root):
             metadata = read_json(root / METADATA)
+            if not NAME.fullmatch(metadata["name"]):
+                raise InputError(f"{root} is not one of monai-nodule's bundles, whose names are like {PREFIX}my_model.")
             if metadata["format_version"] > FORMAT_VERSION:
                 raise InputError(f"The bundle {root} was written by a later monai-nodule. Upgrade to use it.")
-            if metadata["name"].removeprefix(PREFIX) not in PARTS:
-                raise InputError(f"{root} is not one of monai-nodule's bundles.")
-            calibration = root / CALIBRATION
-            return cls(
-                root,
-                metadata,
-                read_json(root / "configs" / "inference.json")["settings"],
-                Calibration(**read_json(calibration)) if calibration.exists() else None,
-            )
+            config, calibration = read_json(root / INFERENCE), root / CALIBRATION
+            if metadata["format_version"] == 1:
+                metadata = migrate_metadata(metadata)
+                config = migrate_config(metadata["name"].removeprefix(PREFIX), config)
+            if not all(map(NAME.fullmatch, metadata[REQUIRES])):
+                raise InputError(f"{root / METADATA} must list the names of bundles under {REQUIRES!r}.")
+            return cls(root, metadata, config, Calibration(**read_json(calibration)) if calibration.exists() else None)
 
     @property
     def model(self) -> str:
+        """The name that `--model` takes, such as "mcn"."""
         return str(self.metadata["name"]).removeprefix(PREFIX)
 
     @property
+    def title(self) -> str:
+        """The model's name in a sentence, such as "3D-MCN"."""
+        return str(self.metadata.get("title", self.model))
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The constants that the network and its input are built from."""
+        return dict(self.config.get("settings", {}))
+
+    @property
+    def requires(self) -> tuple[str, ...]:
+        """The models whose bundles this one runs."""
+        return tuple(name.removeprefix(PREFIX) for name in self.metadata[REQUIRES])
+
+    @property
+    def gives_score(self) -> bool:
+        """Whether it is a scoring model. The outline's bundle is not."""
+        return "score_meaning" in self.metadata
+
+    @property
+    def parts(self) -> tuple[str, ...]:
+        """The models that look at the nodule for this one's score: those that it combines, or else itself."""
+        combined = tuple(model for model in self.requires if model != "outline")
+        return combined or ((self.model,) if self.gives_score else ())
+
+    @property
     def score_meaning(self) -> str:
-        if "score_meaning" not in self.metadata:
+        if not self.gives_score:
             return "not given by this model"
         return str(self.metadata["score_meaning"]) if self.calibration else "the model's raw, uncalibrated output"
 
@@ -94,12 +126,16 @@ class Bundle:
 
     def with_dependencies(self) -> dict[str, Bundle]:
         """By model: this bundle and those that it runs, from within it, or else from beside it, or else shipped."""
-        bundles = {self.model: self}
-        for model in {"outline", *PARTS[self.model]} - {self.model}:
-            places = (self.root / REQUIRES, self.root.resolve().parent, SHIPPED)
-            bundles[model] = Bundle.read(
-                next(root for place in places if (root := place / f"{PREFIX}{model}").is_dir())
-            )
+        bundles, waiting = {self.model: self}, [self]
+        while waiting:
+            bundle = waiting.pop(0)
+            for model in (model for model in bundle.requires if model not in bundles):
+                places = (self.root / REQUIRES, self.root.resolve().parent, SHIPPED)
+                root = next(filter(Path.is_dir, (place / f"{PREFIX}{model}" for place in places)), None)
+                if not root:
+                    raise InputError(f"{bundle.root} requires {PREFIX}{model}. Put that bundle beside it.")
+                waiting.append(Bundle.read(root))
+                bundles[model] = waiting[-1]
         return dict(sorted(bundles.items()))
 
     def probability(self, logit: float) -> float:
@@ -122,7 +158,12 @@ def find_bundle(model: str, folder: str | PathLike[str] | None = None) -> Bundle
     """The model's bundle in `folder`, or the shipped one if no folder is named: never one in place of the other."""
     root = _locate(model, SHIPPED if folder is None else Path(folder))
     if root is None:
-        held = ", ".join(sorted(path.name for path in Path(str(folder)).glob(f"{PREFIX}*"))) or "no bundle of that name"
+        held = (
+            ", ".join(sorted(path.name for path in Path(folder or SHIPPED).glob(f"{PREFIX}*")))
+            or "no bundle of that name"
+        )
+        if folder is None:
+            raise InputError(f"Unknown model {model!r}. The shipped bundles are {held}; for another, add --bundles.")
         raise InputError(f"{folder} holds no {PREFIX}{model}; it holds {held}. Check --bundles and --model.")
     return Bundle.read(root)
 

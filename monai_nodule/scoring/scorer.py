@@ -19,7 +19,7 @@ from monai_nodule.points.point import Point
 from monai_nodule.scans.scan import Scan
 from monai_nodule.scoring.advising import advised
 from monai_nodule.scoring.batching import map_in_batches
-from monai_nodule.scoring.bundles import PARTS, default_model, find_bundle, overlap_note
+from monai_nodule.scoring.bundles import default_model, find_bundle, overlap_note
 from monai_nodule.scoring.comparing import compared, not_compared
 from monai_nodule.scoring.identity import identity_notes, scan_key, with_checked_patients, with_shared_facts
 from monai_nodule.scoring.journal import Journal
@@ -61,8 +61,6 @@ class Scorer:
         load: Loader = load_network,
     ) -> None:
         model = model or default_model(bundles)
-        if model not in PARTS:
-            raise InputError(f"Unknown model {model!r}; expected one of {', '.join(PARTS)}.")
         self.device = resolve_device(device)
         self._bundle = bundle = find_bundle(model, bundles)
         self._models = Models(bundle.with_dependencies(), self.device, load)
