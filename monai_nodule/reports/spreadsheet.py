@@ -7,7 +7,6 @@ from typing import Any
 
 from monai_nodule.outline.traits import ATTRIBUTES
 from monai_nodule.reports.wording import score_note
-from monai_nodule.scoring.bundles import PARTS
 from monai_nodule.scoring.nodule import Nodule
 from monai_nodule.scoring.result import FORMAT_VERSION, Result
 from monai_nodule.tables import write_rows
@@ -17,9 +16,10 @@ _GROWTH = ("trend", "days", "diameter_change_mm", "volume_change", "doubling_day
 
 
 def write_csv(result: Result, path: Path) -> None:
+    parts = dict.fromkeys([*result.scored_by, *(name for nodule in result.nodules for name in nodule.scores)])
     columns = [
         *("row", "name", "patient_id", "image", "status", "verdict", "score"),
-        *(f"score_{name}" for name in PARTS[result.model.name]),
+        *(f"score_{name}" for name in parts),
         *("size_score", *_SIZES, *ATTRIBUTES, "lung_rads", "fleischner", "brock_risk"),
         *(_GROWTH if any(nodule.growth for nodule in result.nodules) else ()),
         *("l", "p", "s", "centre_l", "centre_p", "centre_s", "outline", "outline_source", "report", "dicom"),

@@ -28,12 +28,14 @@ class Result:
 
     Attributes:
         prior_only: after a comparison, the names of the prior's nodules that are not accounted for today.
+        scored_by: the models in each scored nodule's `scores`, known even if no nodule could be scored.
     """
 
     model: Model
     nodules: list[Nodule]
     warnings: list[str] = field(default_factory=list)
     prior_only: list[str] = field(default_factory=list)
+    scored_by: tuple[str, ...] = field(default=(), compare=False)
 
     @cached_property
     def patients(self) -> list[Patient]:

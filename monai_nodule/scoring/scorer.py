@@ -147,7 +147,8 @@ class Scorer:
 
     def _result(self, nodules: list[Nodule], patients: list[str | None], warnings: Sequence[str] = ()) -> Result:
         overlap = overlap_note(patients, self._models.bundles.values())
-        return Result(self.model, advised(nodules), [*warnings, *filter(None, [overlap])])
+        notes = [*warnings, *filter(None, [overlap])]
+        return Result(self.model, advised(nodules), notes, scored_by=tuple(self._models.parts))
 
     def _on_scan(self, scan: Scan, points: list[Point], hints: bool, on_progress: Progress) -> list[Nodule]:
         pairs = ((replace(mark, frame_hints=hints), scan) for mark in marks_from_points(scan.source, points))

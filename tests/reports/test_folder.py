@@ -70,3 +70,9 @@ def test_a_full_disk_leaves_the_earlier_result(result, tmp_path, monkeypatch):
     with pytest.raises(OSError, match="No space"):
         save_result(type(result)(result.model, result.nodules[2:]), tmp_path, overwrite=True)
     assert files(tmp_path) == before
+
+
+def test_each_model_has_its_column_even_if_nothing_was_scored(scorer, phantom_file, tmp_path):
+    save_result(scorer.score(open_scan(phantom_file), [Point(lps=(0, 0, 900))]), tmp_path)
+    (row,) = rows_of(tmp_path / "scores.csv")
+    assert [name for name in row if name.startswith("score")] == ["score", "score_rgd", "score_mcn"]
