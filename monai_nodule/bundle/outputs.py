@@ -7,9 +7,10 @@ from torch import Tensor, nn
 
 
 class AllOutputs(nn.Module):
-    """Calls the network's `outputs`, if it has one. With `amp` it runs in bfloat16; the outputs stay float32.
+    """Calls the network's `outputs`, or else its `forward`, and gives a tuple.
 
-    Unlike float16, that needs no loss scaling and keeps a capsule's squared length from vanishing.
+    With `amp` it runs in bfloat16; the outputs stay float32. Unlike float16, that needs no loss scaling and keeps a
+    capsule's squared length from vanishing.
     """
 
     def __init__(self, network: nn.Module, amp: bool = False) -> None:
@@ -19,4 +20,16 @@ class AllOutputs(nn.Module):
     def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
         with torch.autocast(inputs[0].device.type, torch.bfloat16, enabled=self.amp):
             outputs = getattr(self.network, "outputs", self.network)(*inputs)
-        return tuple(output.float() for output in outputs)
+        return tuple(output.float() for output in ((outputs,) if isinstance(outputs, Tensor) else outputs))
+
+
+class LogitLoss(nn.Module):
+    """Applies a stock loss, such as `BCEWithLogitsLoss`, to a network's first output `(B, 1)` and labels `(B,)`."""
+
+    def __init__(self, loss: nn.Module) -> None:
+        super().__init__()
+        self.loss = loss
+
+    def forward(self, outputs: tuple[Tensor, ...], labels: Tensor) -> Tensor:
+        """Return the loss of what `AllOutputs` gave."""
+        return self.loss(outputs[0], labels[:, None])
