@@ -15,7 +15,7 @@ from monai.data import DataLoader, Dataset
 from timing import compare
 
 from monai_nodule.bundle.outputs import AllOutputs
-from monai_nodule.scoring.bundles import TITLES, find_bundle
+from monai_nodule.scoring.bundles import find_bundle
 
 _KEYS = ("image", "mask")
 
@@ -103,7 +103,7 @@ def compare_epochs(cohort: Path, folder: Path, rounds: int) -> None:
 
         stock = partial(_stock_epoch, model, parser, loader, plain, optimiser)
         compare(
-            f"An epoch of {len(cases)} nodules: {TITLES[model]}",
+            f"An epoch of {len(cases)} nodules: {find_bundle(model).title}",
             "Stock transforms and loader",
             ours,
             stock,

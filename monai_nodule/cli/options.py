@@ -5,8 +5,6 @@ from __future__ import annotations
 from argparse import ArgumentParser, ArgumentTypeError
 from pathlib import Path
 
-MODELS = ("combined", "rgd", "mcn")
-
 
 def add_bundles_and_device(parser: ArgumentParser) -> None:
     parser.add_argument(
@@ -20,7 +18,11 @@ def _add_device(parser: ArgumentParser, meaning: str) -> None:
 
 
 def add_model_and_output(parser: ArgumentParser) -> None:
-    parser.add_argument("--model", choices=MODELS, help="default: combined, or else the model in --bundles")
+    parser.add_argument(
+        "--model",
+        metavar="NAME",
+        help="such as mcn; default: combined, or else the model in --bundles",
+    )
     parser.add_argument("--json", action="store_true", help="print the result as JSON, not as a table")
     parser.add_argument("--out", type=Path, metavar="DIR", help="write scores.json, scores.csv and outlines/ there")
     parser.add_argument("--report", action="store_true", help="add a printable page for each patient to DIR/reports")

@@ -5,13 +5,16 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from monai_nodule.cli.options import MODELS, add_training
+from monai_nodule.cli.options import add_training
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_training(parser, out="then: score --bundles DIR")
     parser.add_argument(
-        "--model", required=True, choices=(*MODELS, "outline", "all"), help="all is outline and combined"
+        "--model",
+        required=True,
+        metavar="NAME",
+        help="combined, rgd, mcn, outline, or one in --bundles; all is outline and combined",
     )
     parser.add_argument(
         "--start",

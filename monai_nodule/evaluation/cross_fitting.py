@@ -14,8 +14,10 @@ from monai_nodule.linear import LinearModel
 from monai_nodule.outline.descriptors import DESCRIPTORS
 from monai_nodule.scoring.calibration import Calibration
 
-EVIDENCE = ("rgd", "mcn", *DESCRIPTORS)
-_NETWORKS = ("rgd", "mcn", "outline_rating")
+# The one combination that training fits, and the values that it joins, in its network's order.
+COMBINED, COMBINED_PARTS = "combined", ("rgd", "mcn")
+EVIDENCE = (*COMBINED_PARTS, *DESCRIPTORS)
+_NETWORKS = (*COMBINED_PARTS, "outline_rating")
 _LEFT_OUT_C = 1e-12
 # The networks have seen all that the measurements say, so given a free hand these only fit noise.
 _COMBINATION_C = np.array([0.1 if name in _NETWORKS else 0.001 for name in EVIDENCE])
@@ -41,9 +43,9 @@ def fit(seen: Observations, model: str, rows: Bools | None = None) -> Fit:
     labels = np.where(left_out, np.nan, labels_of(seen.cases))
     combination = None
     # A combination that was observed came with its bundle, and is only calibrated.
-    if model == "combined" and not seen.has(model):
+    if model == COMBINED and not seen.has(model):
         targets = np.where(left_out, np.nan, [case.target for case in seen.cases])
-        combination = _combination(_evidence(seen, "click"), targets)
+        combination = fit_combination(evidence_of(seen, "click"), targets)
     return Fit(model, fit_calibration(_logits(seen, model, combination, "click"), labels), combination)
 
 
@@ -59,10 +61,11 @@ def cross_fitted(seen: Observations, model: str, start: str = "click") -> tuple[
     return probabilities, verdicts
 
 
-def _combination(evidence: Floats, targets: Floats) -> LinearModel:
-    """A network that ranks backwards is left out, not turned round.
+def fit_combination(evidence: Floats, targets: Floats) -> LinearModel:
+    """Fit the logistic regression of `targets` on `evidence`, `(N, len(EVIDENCE))`.
 
-    It was trained on the fold that this is scored on, so its sign would carry that fold's labels.
+    A network that ranks backwards is left out, not turned round: it was trained on the fold that this is scored on,
+    so its sign would carry that fold's labels.
     """
     c = _COMBINATION_C
     while True:
@@ -73,9 +76,10 @@ def _combination(evidence: Floats, targets: Floats) -> LinearModel:
         c = np.where(backwards, _LEFT_OUT_C, c)
 
 
-def _evidence(seen: Observations, start: str) -> Floats:
+def evidence_of(seen: Observations, start: str) -> Floats:
+    """Return each case's `EVIDENCE`; NaN where it wasn't scored."""
     return np.stack([seen.column(name, start) for name in EVIDENCE], axis=1)
 
 
 def _logits(seen: Observations, model: str, combination: LinearModel | None, start: str) -> Floats:
-    return combination(_evidence(seen, start))[0][:, 0] if combination else seen.column(model, start)
+    return combination(evidence_of(seen, start))[0][:, 0] if combination else seen.column(model, start)

@@ -14,11 +14,24 @@ from monai_nodule.arrays import Floats, Ints
 from monai_nodule.cohorts.labels import Case
 from monai_nodule.errors import InputError, reading
 from monai_nodule.files import write_bytes
+from monai_nodule.outline.descriptors import DESCRIPTORS
 from monai_nodule.tables import as_text
 
 FORMAT_VERSION = 1
 STARTS = ("click", "second_click", "mask")
 _KEYS = ("format_version", "row", "name", "fold", "start", "status")
+_MEASURED = (
+    "dice",
+    "volume_ratio",
+    "mean_diameter_mm",
+    "core_mm",
+    "centre_l",
+    "centre_p",
+    "thickness_mm",
+    "safeguarded",
+)
+# Each other column holds the logits of the model that it is named after.
+RESERVED_NAMES = frozenset({*_KEYS, *_MEASURED, *DESCRIPTORS})
 
 
 @dataclass(frozen=True)
@@ -40,6 +53,11 @@ class Observations:
     @property
     def patients(self) -> list[str | None]:
         return [case.mark.patient_id for case in self.cases]
+
+    @property
+    def models(self) -> list[str]:
+        """The models whose logits are here, by name."""
+        return sorted({name for row in self.found.values() for name in row.values} - RESERVED_NAMES)
 
     def column(self, name: str, start: str = "click") -> Floats:
         """A value for each case; NaN where it wasn't scored."""

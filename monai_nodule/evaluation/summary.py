@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 
 import numpy as np
 
 from monai_nodule.arrays import Array, Bools, Floats
-from monai_nodule.evaluation.cross_fitting import SIZE_ALONE, cross_fitted
+from monai_nodule.evaluation.cross_fitting import COMBINED, COMBINED_PARTS, SIZE_ALONE, cross_fitted
 from monai_nodule.evaluation.diagnoses import patient_diagnoses
 from monai_nodule.evaluation.metrics import Bootstrap, auc, calibration_error
 from monai_nodule.evaluation.observations import Observations
 from monai_nodule.evaluation.rules import by_patient, labels_by_rule, labels_of
 from monai_nodule.evaluation.tables import Table, share, span, value
 from monai_nodule.outline.traits import SUBSOLID_TEXTURE
-from monai_nodule.scoring import bundles
+from monai_nodule.scoring.bundles import Bundle, bundles_in
 
-TITLES = {SIZE_ALONE: "Size alone", **bundles.TITLES}
 _SIZE_BANDS = {"under 6 mm": (0, 6), "6 to 8 mm": (6, 8), "8 to 15 mm": (8, 15), "15 mm or more": (15, np.inf)}
 _DIAMETER = "diameter_mm"
 _ALIKE = 0.05
@@ -25,13 +24,23 @@ _ALIKE = 0.05
 Rows = Iterator[Sequence[object]]
 
 
-class Summary:
-    """`fitted(model, start)` is `cross_fitted`, worked out once."""
+def model_titles(bundles: Iterable[Bundle] = ()) -> dict[str, str]:
+    """Return the headings of size alone, of the shipped models and of those of `bundles`, by model."""
+    return {SIZE_ALONE: "Size alone"} | {bundle.model: bundle.title for bundle in (*bundles_in(None), *bundles)}
 
-    def __init__(self, seen: Observations) -> None:
-        self.seen, self.bootstrap = seen, Bootstrap(seen.patients)
-        self.models = [model for model in ("mcn", "rgd") if seen.has(model)]
-        self.models += ["combined"] if len(self.models) == 2 else []
+
+class Summary:
+    """The figures of each model in `seen`, a combination last. `fitted(model, start)` is `cross_fitted`, cached.
+
+    A model that is neither shipped nor among `bundles` is headed by its name.
+    """
+
+    def __init__(self, seen: Observations, bundles: Iterable[Bundle] = ()) -> None:
+        self.seen, self.bootstrap, bundles = seen, Bootstrap(seen.patients), list(bundles)
+        models = {*seen.models, *([COMBINED] if all(map(seen.has, COMBINED_PARTS)) else [])}
+        combinations = {COMBINED, *(bundle.model for bundle in bundles if bundle.is_combination)}
+        self.models = sorted(models, key=lambda model: (model in combinations, model))
+        self.titles = {model: model for model in models} | model_titles(bundles)
         self.labels, self.rules = labels_of(seen.cases), labels_by_rule(seen.cases)
         self.texture = np.array([case.attributes.get("texture", np.nan) for case in seen.cases])
         self.fitted = cache(lambda model, start="click": cross_fitted(seen, model, start))
@@ -46,7 +55,7 @@ class Summary:
             if self.seen.has(SIZE_ALONE, "mask"):
                 sections["AUC from the cohort's masks"] = self._aucs("mask")
             sections["Calibration and verdicts"] = self._verdicts()
-            sections[f"Malignant nodules given the low verdict ({TITLES[self.models[-1]]})"] = self._misses()
+            sections[f"Malignant nodules given the low verdict ({self.titles[self.models[-1]]})"] = self._misses()
         return [Table(title, rows) for title, rows in sections.items()]
 
     def verdicts(self, model: str, start: str = "click") -> Array:
@@ -90,16 +99,16 @@ class Summary:
             diameters = np.array([case.record.number(_DIAMETER) for case in self.seen.cases])
             yield "The cohort's own diameter alone", *map(span, self._by_rule(diameters))
         for model in [SIZE_ALONE, *self.models]:
-            yield TITLES[model], *map(span, self._by_rule(self.fitted(model, start)[0]))
+            yield self.titles[model], *map(span, self._by_rule(self.fitted(model, start)[0]))
 
     def _gains(self) -> Rows:
         yield self._heading()
         size = self._by_rule(self.fitted(SIZE_ALONE)[0])
         for model in self.models:
-            yield TITLES[model], *map(span, self._by_rule(self.fitted(model)[0]) - size)
+            yield self.titles[model], *map(span, self._by_rule(self.fitted(model)[0]) - size)
 
     def _verdicts(self) -> Rows:
-        yield "Figure", *(TITLES[model] for model in (SIZE_ALONE, *self.models))
+        yield "Figure", *(self.titles[model] for model in (SIZE_ALONE, *self.models))
         columns = [self._verdict_figures(model) for model in (SIZE_ALONE, *self.models)]
         for name in columns[0]:
             yield name, *(column[name] for column in columns)

@@ -18,11 +18,13 @@ from monai_nodule.label.task import NoduleTask
 from monai_nodule.points.point import Point
 from monai_nodule.scans.phantom import DEMO_NODULES, phantom_scan
 from monai_nodule.scans.scan import Scan
-from monai_nodule.scoring.bundles import Bundle, has_bundle
+from monai_nodule.scoring.bundles import DEFAULT_MODEL, PREFIX, Bundle, scoring_models
 from monai_nodule.scoring.runtime import load_network, resolve_device
 from monai_nodule.scoring.scorer import Scorer
 
-MODEL_NAMES = {"combined": "lung_nodule", "rgd": "lung_nodule_rgd", "mcn": "lung_nodule_mcn"}
+
+def _served_name(model: str) -> str:
+    return PREFIX.rstrip("_") if model == DEFAULT_MODEL else f"{PREFIX}{model}"
 
 
 class _NoDatastore:
@@ -52,7 +54,7 @@ class NoduleApp(MONAILabelApp):  # type: ignore[misc]
     def init_infers(self) -> dict[str, NoduleTask]:
         """With a folder of bundles, only its models are served: a shipped one would pass for the user's."""
         folder = self.conf.get("bundles")
-        models = [model for model in MODEL_NAMES if folder is None or has_bundle(model, folder)]
+        models = list(scoring_models(folder))
         if not models:
             raise InputError(f"{folder} holds no bundle that gives a score.")
         networks: dict[Path, Network] = {}
@@ -67,7 +69,7 @@ class NoduleApp(MONAILabelApp):  # type: ignore[misc]
         scan = phantom_scan()
         for scorer in scorers.values():
             scorer.score(scan, [Point(lps=DEMO_NODULES[-1].lps)])
-        return {MODEL_NAMES[model]: NoduleTask(scorer, self.sources.shelf.root) for model, scorer in scorers.items()}
+        return {_served_name(model): NoduleTask(scorer, self.sources.shelf.root) for model, scorer in scorers.items()}
 
     def init_datastore(self) -> Any:
         return super().init_datastore() if self.conf.get("datastore", True) else _NoDatastore()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
@@ -17,14 +17,16 @@ from monai_nodule.scoring.migration import migrate_config, migrate_metadata
 
 FORMAT_VERSION = 2
 PREFIX = "lung_nodule_"
-SCORING_MODELS = ("combined", "rgd", "mcn")
+DEFAULT_MODEL = "combined"
 WEIGHTS = Path("models", "model.pt")
 EXPORT = Path("models", "model.onnx")
+EXPORT_RECORD = Path("models", "export.json")
 CALIBRATION = Path("models", "calibration.json")
 GATE = Path("models", "gate.json")
 COMBINATION = Path("models", "combination.json")
 METADATA = Path("configs", "metadata.json")
 INFERENCE = Path("configs", "inference.json")
+TRAINING = Path("configs", "train.json")
 NAME = re.compile(rf"{PREFIX}[a-z0-9_]{{1,40}}")
 TRAINED_ON = Path("docs", "trained_on.txt")
 SIZE_ALONE_FIT = Path("models", "size_alone.json")
@@ -96,6 +98,11 @@ class Bundle:
         return combined or ((self.model,) if self.gives_score else ())
 
     @property
+    def is_combination(self) -> bool:
+        """Whether it joins other models' logits, and has no network that looks at the nodule."""
+        return self.gives_score and self.model not in self.parts
+
+    @property
     def score_meaning(self) -> str:
         if not self.gives_score:
             return "not given by this model"
@@ -165,29 +172,54 @@ def find_bundle(model: str, folder: str | PathLike[str] | None = None) -> Bundle
         if folder is None:
             raise InputError(f"Unknown model {model!r}. The shipped bundles are {held}; for another, add --bundles.")
         raise InputError(f"{folder} holds no {PREFIX}{model}; it holds {held}. Check --bundles and --model.")
-    return Bundle.read(root)
+    if (bundle := Bundle.read(root)).model != model:
+        raise InputError(f"{root / METADATA} names the bundle {PREFIX}{bundle.model}. Give it its folder's name.")
+    return bundle
+
+
+def models_in(folder: str | PathLike[str] | None = None) -> list[str]:
+    """Return the models whose bundles `folder` holds, by default the shipped ones.
+
+    The default model comes first, then those that it combines, then the others by name. A folder that is itself a
+    bundle also stands for those beside it. A copy under another name, such as a backup, doesn't count.
+    """
+    folder, found = Path(folder or SHIPPED), set()
+    if (folder / METADATA).exists():
+        found, folder = {Bundle.read(folder).model}, folder.resolve().parent
+    first = (DEFAULT_MODEL, *find_bundle(DEFAULT_MODEL).parts)
+    for root in filter(Path.is_dir, folder.glob(f"{PREFIX}*")):
+        # A damaged bundle of a shipped model counts, so that it is reported and no other model takes its place.
+        if (model := root.name.removeprefix(PREFIX)) in first or _is_named_as_its_folder(root):
+            found.add(model)
+    return [model for model in first if model in found] + sorted(found.difference(first))
 
 
 def default_model(folder: str | PathLike[str] | None) -> str:
-    """That of the bundle that `folder` is, or else the first of `SCORING_MODELS` that it holds."""
+    """Return the model of the bundle that `folder` is, or else the first scoring model that it holds."""
     if folder is None:
-        return SCORING_MODELS[0]
+        return DEFAULT_MODEL
     if (Path(folder) / METADATA).exists():
         return Bundle.read(Path(folder)).model
-    return next((model for model in SCORING_MODELS if has_bundle(model, folder)), SCORING_MODELS[0])
+    return next(scoring_models(folder), DEFAULT_MODEL)
+
+
+def scoring_models(folder: str | PathLike[str] | None) -> Iterator[str]:
+    """Yield those of `models_in` that give a score."""
+    return (model for model in models_in(folder) if find_bundle(model, folder).gives_score)
 
 
 def bundles_in(folder: Path | None) -> list[Bundle]:
-    """The bundle that `folder` is, or else those that it holds; by default, the shipped ones."""
-    folder = folder or SHIPPED
-    roots = [folder] if (folder / METADATA).exists() else [folder / f"{PREFIX}{model}" for model in PARTS]
-    if found := [Bundle.read(root) for root in roots if root.is_dir()]:
+    """Return the bundle that `folder` is, or else those that it holds; by default, the shipped ones."""
+    if folder and (folder / METADATA).exists():
+        return [Bundle.read(folder)]
+    if found := [find_bundle(model, folder) for model in models_in(folder)]:
         return found
     raise InputError(f"{folder} holds no bundle.")
 
 
-def has_bundle(model: str, folder: str | PathLike[str]) -> bool:
-    return _locate(model, Path(folder)) is not None
+def _is_named_as_its_folder(root: Path) -> bool:
+    with reading(root):
+        return (root / METADATA).exists() and read_json(root / METADATA)["name"] == root.name
 
 
 def _locate(model: str, folder: Path) -> Path | None:

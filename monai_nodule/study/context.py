@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from monai_nodule.arrays import Array, Floats
 from monai_nodule.evaluation.cross_fitting import SIZE_ALONE, cross_fitted
 from monai_nodule.evaluation.observations import Observation, Observations
-from monai_nodule.evaluation.summary import TITLES, Summary
+from monai_nodule.evaluation.summary import Summary
 from monai_nodule.evaluation.tables import Table
 from monai_nodule.study.comparisons import Comparison
 from monai_nodule.study.features import Features
@@ -38,7 +38,7 @@ class Context:
 
     def scores(self, *models: str, start: str = "click") -> dict[str, Floats]:
         """The product's own probabilities, by title."""
-        return {TITLES[model]: self.summary.fitted(model, start)[0] for model in models}
+        return {self.summary.titles[model]: self.summary.fitted(model, start)[0] for model in models}
 
     def comparison(self, rule: str = "") -> Comparison:
         return Comparison(self.cases, self.summary.fitted(SIZE_ALONE)[0], rule)

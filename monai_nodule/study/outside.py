@@ -15,7 +15,7 @@ from monai_nodule.evaluation.cross_fitting import SIZE_ALONE, UNSCORED
 from monai_nodule.evaluation.metrics import calibration_error
 from monai_nodule.evaluation.observations import Observations
 from monai_nodule.evaluation.observing import observe
-from monai_nodule.evaluation.summary import TITLES
+from monai_nodule.evaluation.summary import model_titles
 from monai_nodule.evaluation.tables import Table, value
 from monai_nodule.points.table import read_table
 from monai_nodule.scoring.bundles import find_bundle, overlap_note
@@ -70,8 +70,9 @@ def score_test_cohort(test: Sequence[Case], run: RunFolder, device: str) -> tupl
     bundles = find_bundle("combined", run.root).with_dependencies()
     seen = Observations(test, np.zeros(len(test), int), observe(test, Models(bundles, device), ["click"]))
     scalings = {SIZE_ALONE: bundles["combined"].size_alone, **{model: bundles[model].calibration for model in MODELS}}
+    titles = model_titles()
     scores = {
-        TITLES[name]: np.array([(own or Calibration()).probability(x) for x in seen.column(name)])
+        titles[name]: np.array([(own or Calibration()).probability(x) for x in seen.column(name)])
         for name, own in scalings.items()
     }
     return scores, overlap_note(seen.patients, bundles.values())

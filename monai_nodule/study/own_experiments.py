@@ -14,7 +14,7 @@ from monai_nodule.evaluation.metrics import Bootstrap
 from monai_nodule.evaluation.observations import Observations
 from monai_nodule.evaluation.rules import by_patient, rgd_rule
 from monai_nodule.evaluation.scanners import SCANNERS
-from monai_nodule.evaluation.summary import TITLES, Summary
+from monai_nodule.evaluation.summary import Summary
 from monai_nodule.evaluation.tables import Table, span, value
 from monai_nodule.study import figures
 from monai_nodule.study.comparisons import SIZE, Claim, finding
@@ -160,7 +160,7 @@ def scanners(context: Context) -> Section:
                     np.isnan(after) & np.isfinite(before),
                 )
                 yield (
-                    TITLES[model],
+                    summary.titles[model],
                     name,
                     value(summary.bootstrap.auc(summary.labels, scores)),
                     value(np.abs(scores - summary.fitted(model)[0])[both].mean()),

@@ -23,7 +23,7 @@ from monai_nodule.cohorts.labels import Case
 from monai_nodule.cohorts.table import read_cohort
 from monai_nodule.errors import InputError, reading
 from monai_nodule.files import claim, read_json, write_json
-from monai_nodule.scoring.bundles import CALIBRATION, METADATA, SCORING_MODELS, WEIGHTS, Bundle
+from monai_nodule.scoring.bundles import CALIBRATION, METADATA, WEIGHTS, Bundle, models_in
 from monai_nodule.tables import write_table
 from monai_nodule.training.jobs import Job, arguments_of, configs_of
 from monai_nodule.training.run_folder import COHORT, FIGURES, OUT_OF_FOLD, Recipe, RunFolder
@@ -94,8 +94,12 @@ class Claim:
             write_table(stage / COHORT, self._rows)
 
     def withdraw(self, models: Sequence[str]) -> None:
-        """Delete the bundles of `models`, and the call's others that no finished bundle needs. Checkpoints stay."""
-        finished = [name for name in SCORING_MODELS if (self.run.bundle(name) / CALIBRATION).exists()]
+        """Delete the bundles of `models` and of their combinations, and the call's others that no finished one needs.
+
+        Checkpoints stay.
+        """
+        finished = [name for name in models_in(self.run.root) if (self.run.bundle(name) / CALIBRATION).exists()]
+        models = [*models, *(name for name in finished if {*Bundle.read(self.run.bundle(name)).parts} & {*models})]
         kept = set(finished) - set(models)
         for name in set(self.sources) - (kept and {*kept, "outline"}) | set(models):
             for fold in self._folds:

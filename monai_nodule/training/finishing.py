@@ -22,7 +22,6 @@ from monai_nodule.scoring.bundles import (
     GATE,
     METADATA,
     SIZE_ALONE_FIT,
-    TITLES,
     WEIGHTS,
     Bundle,
     overlap_note,
@@ -49,12 +48,12 @@ def finish(seen: Observations, sources: dict[str, Bundle], trained: list[str], r
     notes = [overlap or "Nothing that this run fitted saw the fold that it is scored on."]
     if not all(case.mark.mask for case in seen.cases):
         notes.append("Nodules without a mask were scored from their own point, and their outlines are model-labelled.")
-    notes += [f"**{TITLES[name]}: {doubt}**" for name, doubt in doubts.items() if doubt]
+    notes += [f"**{sources[name].title}: {doubt}**" for name, doubt in doubts.items() if doubt]
     scales = _scale_notes(seen, parts, run, recipe.scoring_device)
-    figures = "\n\n".join([*notes, Summary(seen).markdown().strip(), *scales]) + "\n"
+    figures = "\n\n".join([*notes, Summary(seen, sources.values()).markdown().strip(), *scales]) + "\n"
 
     # The combination comes last: without its parts beside it, it would run the shipped ones.
-    for name in sorted({*scoring, *trained}, key=lambda name: name == "combined"):
+    for name in sorted({*scoring, *trained}, key=lambda name: sources[name].is_combination):
         with _completing(name, run) if name in trained else writing_bundle(run.bundle(name)) as root:
             if not trained:
                 copy_bundle(sources[name].root, root, output_dir=run.root)

@@ -16,14 +16,15 @@ from monai_nodule.cohorts.cubes import CubeCache
 from monai_nodule.cohorts.folds import assign_folds
 from monai_nodule.cohorts.labels import Case
 from monai_nodule.errors import InputError
-from monai_nodule.evaluation.cross_fitting import SIZE_ALONE
-from monai_nodule.evaluation.observations import Observations
+from monai_nodule.evaluation.cross_fitting import COMBINED, EVIDENCE, SIZE_ALONE
+from monai_nodule.evaluation.observations import RESERVED_NAMES, Observations
 from monai_nodule.evaluation.ranking import ranks_backwards
 from monai_nodule.evaluation.rules import labels_of
-from monai_nodule.evaluation.summary import TITLES
-from monai_nodule.scoring.bundles import PARTS, Bundle, find_bundle
+from monai_nodule.evaluation.summary import model_titles
+from monai_nodule.scoring.bundles import DEFAULT_MODEL, TRAINING, Bundle, find_bundle
 from monai_nodule.scoring.runtime import resolve_device
 from monai_nodule.training.claim import Claim
+from monai_nodule.training.combining import stacked_values
 from monai_nodule.training.finishing import finish
 from monai_nodule.training.gating import write_gates
 from monai_nodule.training.jobs import Job, run_jobs
@@ -46,12 +47,13 @@ def train(
     Returns:
         The out-of-fold scores; None on every rank but the first.
     """
-    scored = "combined" if model == "all" else model
+    scored = DEFAULT_MODEL if model == "all" else model
     sources = find_bundle(scored, recipe.bundles).with_dependencies()
     scoring = {name: source for name, source in sources.items() if name != "outline"}
-    trained = [name for name in ("outline", *PARTS[scored]) if name != "outline" or model in ("outline", "all")]
+    trained = [name for name in ("outline", *sources[scored].parts) if name != "outline" or model in ("outline", "all")]
     if recipe.start == "recalibrate":
         trained = []
+    _check_bundles(sources, trained, recipe)
     folds = np.array(assign_folds(cases, recipe.folds))
     _check(model, cases, folds, recipe)
     # An outline network that was trained into the folder before stays the run's.
@@ -100,15 +102,32 @@ def _refuse_backwards(seen: Observations, models: list[str], claim: Claim) -> No
     backwards = {name: figure for name in fits if (figure := ranks_backwards(seen, name))}
     if not backwards:
         return
-    claim.withdraw(models if SIZE_ALONE in backwards else [*backwards, "combined"])
+    claim.withdraw(models if SIZE_ALONE in backwards else list(backwards))
     name, figure = next(iter(backwards.items()))
     cure = "If they are right, the model has not learned this cohort: train it for longer, in another folder."
     if name == SIZE_ALONE:
         cure = "If the benign nodules really are the larger ones, add --benign-are-larger."
+    title = model_titles(claim.sources.values())[name]
     raise InputError(
-        f"{TITLES[name]} ranks backwards, with an out-of-fold AUC of {figure}, so no bundle was made. "
+        f"{title} ranks backwards, with an out-of-fold AUC of {figure}, so no bundle was made. "
         f"Check that the labels aren't the wrong way round: 1, or a high rating, is malignant. {cure}"
     )
+
+
+def _check_bundles(sources: dict[str, Bundle], trained: Sequence[str], recipe: Recipe) -> None:
+    for name, bundle in sources.items():
+        if name in RESERVED_NAMES:
+            raise InputError(f"A model can't be called {name!r}, as a column of {OUT_OF_FOLD} is. Rename its bundle.")
+        if name in trained and not (bundle.root / TRAINING).exists():
+            raise InputError(f"{bundle.root} has no {TRAINING.as_posix()}, so it takes only --start recalibrate.")
+        if trained and bundle.is_combination and (name != COMBINED or stacked_values(bundle) != EVIDENCE):
+            raise InputError(
+                f"{bundle.root} is another combination than the one that training fits, "
+                "so it takes only --start recalibrate."
+            )
+        preset = bundle.root / "configs" / f"{recipe.preset}.json"
+        if name in trained and bundle.gives_score and recipe.preset != "compact" and not preset.exists():
+            raise InputError(f"{bundle.root} has no preset {recipe.preset!r}: there is no configs/{preset.name}.")
 
 
 def _check(model: str, cases: Sequence[Case], folds: Ints, recipe: Recipe) -> None:
@@ -124,7 +143,7 @@ def _check(model: str, cases: Sequence[Case], folds: Ints, recipe: Recipe) -> No
     if recipe.start != "scratch" and recipe.preset != "compact":
         raise InputError("A preset sets a network's widths, so it needs --start scratch.")
     if recipe.start == "recalibrate" and model in ("outline", "all"):
-        raise InputError("The outline network has no score to recalibrate. Choose --model combined, rgd or mcn.")
+        raise InputError("The outline network has no score to recalibrate. Choose a scoring model, such as combined.")
     for case in cases:
         if model in ("outline", "all") and case.mark.mask is None:
             raise InputError(f"{case.record.where} has no mask, which the outline network needs to train.")

@@ -13,7 +13,7 @@ from urllib.request import Request, urlopen
 
 from monai_nodule.errors import InputError, reading
 from monai_nodule.files import write_json
-from monai_nodule.scoring.bundles import PARTS, PREFIX
+from monai_nodule.scoring.bundles import NAME as BUNDLE_NAME
 
 FORMAT_VERSION = 1
 NAME = "index.json"
@@ -32,7 +32,7 @@ class Entry:
     description: str
 
     def __post_init__(self) -> None:
-        known = self.name in [f"{PREFIX}{model}" for model in PARTS]
+        known = BUNDLE_NAME.fullmatch(self.name)
         if not (known and _VERSION.fullmatch(self.version) and 0 < self.bytes <= MAX_BUNDLE_BYTES):
             raise InputError(f"{self.name!r:.40} {self.version!r:.40} is no bundle of monai-nodule's, or is over 4 GB.")
 

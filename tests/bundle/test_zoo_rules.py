@@ -8,7 +8,7 @@ import torch
 from monai.bundle import ConfigWorkflow, ckpt_export, verify_metadata, verify_net_in_out
 
 from monai_nodule.cohorts.labels import read_cases
-from monai_nodule.scoring.bundles import PARTS, SHIPPED, Bundle
+from monai_nodule.scoring.bundles import SHIPPED, Bundle, models_in
 from monai_nodule.scoring.runtime import load_module
 
 INFERENCE_KEYS = "bundle_root device dataset_dir dataset network_def inferer evaluator output_dir"
@@ -17,7 +17,7 @@ TRAINING_KEYS = (
 )
 
 
-@pytest.fixture(params=PARTS)
+@pytest.fixture(params=models_in())
 def root(request):
     return SHIPPED / f"lung_nodule_{request.param}"
 
