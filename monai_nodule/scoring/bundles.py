@@ -20,7 +20,6 @@ PREFIX = "lung_nodule_"
 DEFAULT_MODEL = "combined"
 WEIGHTS = Path("models", "model.pt")
 EXPORT = Path("models", "model.onnx")
-EXPORT_RECORD = Path("models", "export.json")
 CALIBRATION = Path("models", "calibration.json")
 GATE = Path("models", "gate.json")
 COMBINATION = Path("models", "combination.json")
@@ -186,7 +185,8 @@ def models_in(folder: str | PathLike[str] | None = None) -> list[str]:
     folder, found = Path(folder or SHIPPED), set()
     if (folder / METADATA).exists():
         found, folder = {Bundle.read(folder).model}, folder.resolve().parent
-    first = (DEFAULT_MODEL, *find_bundle(DEFAULT_MODEL).parts)
+    default = _locate(DEFAULT_MODEL, SHIPPED)
+    first = (DEFAULT_MODEL, *(Bundle.read(default).parts if default else ()))
     for root in filter(Path.is_dir, folder.glob(f"{PREFIX}*")):
         # A damaged bundle of a shipped model counts, so that it is reported and no other model takes its place.
         if (model := root.name.removeprefix(PREFIX)) in first or _is_named_as_its_folder(root):
