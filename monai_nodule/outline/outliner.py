@@ -20,7 +20,6 @@ from monai_nodule.scans.grid import Grid
 from monai_nodule.scans.masks import is_flat, open_mask, shares_on
 from monai_nodule.scans.scan import Scan
 
-_MOST_LOOKS = 4
 _SMALLEST_MM3 = 30  # below the outline of a 3 mm nodule, the smallest that the models know
 _REACH_MM = 3.0  # how far outside its outline a click still means a nodule,
 _REACH_SHARE = 0.1  # plus this share of the nodule's width: large nodules have vaguer edges
@@ -64,6 +63,7 @@ class Outliner:
     size: int
     spacing: float
     gate: LinearModel = NETWORK_ALONE
+    max_passes: int = 4
 
     def at_click(self, scan: Scan, click: Vector) -> Outline:
         found = self.candidate(scan, click)
@@ -88,7 +88,7 @@ class Outliner:
             seen.add(grid)
             shares = _piece_at(look.logits, grid, click)
             following = grid if shares is None else self._grid(grid.lps_from_voxel(centroid(shares)))
-            if following in seen or len(seen) == _MOST_LOOKS:
+            if following in seen or len(seen) >= self.max_passes:
                 break
             grid = following
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,11 +11,12 @@ import numpy as np
 from monai_nodule.arrays import Array, Floats
 from monai_nodule.outline.measurements import centroid
 from monai_nodule.rgd.radiomics import radiomics
-from monai_nodule.sampling.slabs import AXIAL, PIXEL_MM, Plane, windowed
+from monai_nodule.sampling.slabs import AXIAL, PIXEL_MM, WINDOW_HU, Plane, windowed
 from monai_nodule.scans.resampling import linear_weights
 
 PATCH_PX = 56
 SLICES = 8
+CALCIUM_WINDOW_HU = (-100, 700)
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class RgdInputs:
         grouped: whether the LBP's codes are grouped.
         channels: 1 is the paper's image; 3 adds the outline, and a window from soft tissue to calcium.
         spacing: the cube's voxel size in mm.
+        window: the HU values that become 0 and 1 in the first channel.
     """
 
     size: int = 128
@@ -37,9 +39,11 @@ class RgdInputs:
     grouped: bool = False
     channels: int = 1
     spacing: float = 1.0
+    window: Sequence[float] = WINDOW_HU
 
     @classmethod
     def of(cls, settings: Mapping[str, Any]) -> RgdInputs:
+        """From a bundle's `settings`."""
         return cls(
             settings["patch_size"],
             settings["patch_extent"],
@@ -47,6 +51,7 @@ class RgdInputs:
             settings["grouped_lbp"],
             settings["channels"],
             settings["spacing"],
+            settings.get("window", WINDOW_HU),
         )
 
     def __call__(self, hu: Array, shares: Floats) -> tuple[Floats, Floats]:
@@ -62,9 +67,15 @@ class RgdInputs:
         (place,) = plane.of_voxels(centre[None], len(hu))
         return plane.slab(hu, place[0], SLICES, self.spacing), place[1:]
 
-    def image(self, slab: Floats, shares: Floats, centre: Floats) -> Floats:
-        hu, inside = self._patch(np.stack([slab, shares]), centre, self.size, self.extent)
-        return np.stack([windowed(hu), inside, np.clip((hu + 100) / 400, 0, 2)][: self.channels], dtype=np.float32)
+    def patch(self, slab: Floats, centre: Floats) -> Floats:
+        """The part `(..., 8, size, size)` of the slices that the CNNs get."""
+        return self._patch(slab, centre, self.size, self.extent)
+
+    def image(self, slab: Floats, mask: Floats, centre: Floats) -> Floats:
+        """The CNNs' input `(channels, 8, size, size)`, from the slices in HU and those of the mask."""
+        hu, inside = self.patch(np.stack([slab, mask]), centre)
+        channels = [windowed(hu, self.window), inside, 2 * windowed(hu, CALCIUM_WINDOW_HU)]
+        return np.stack(channels[: self.channels], dtype=np.float32)
 
     def radiomics(self, slab: Floats, centre: Floats) -> Floats:
         """On whole HU, so that rounding noise can't decide the LBP's ties."""

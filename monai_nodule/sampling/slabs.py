@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,8 +16,9 @@ AXIAL = 2
 WINDOW_HU = (-1000.0, 600.0)  # wide enough to tell calcium from soft tissue
 
 
-def windowed(hu: Array) -> Floats:
-    low, high = WINDOW_HU
+def windowed(hu: Array, window: Sequence[float] = WINDOW_HU) -> Floats:
+    """Clip to the window's two HU values, and map it to 0 to 1."""
+    low, high = map(float, window)
     return ((np.clip(hu, low, high) - low) / (high - low)).astype(np.float32, copy=False)
 
 
