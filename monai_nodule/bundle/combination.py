@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict
 from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 
 from monai_nodule.bundle.export import save_weights
-from monai_nodule.files import write_json
+from monai_nodule.bundle.export_record import write_export
 from monai_nodule.linear import LinearModel
-from monai_nodule.scoring.bundles import COMBINATION
 
 
 class CombinationNet(nn.Module):
@@ -28,13 +26,14 @@ class CombinationNet(nn.Module):
         return torch.clamp(evidence, self.vectors[1], self.vectors[2]) @ self.vectors[0].unsqueeze(1) + self.intercept
 
     def outputs(self, evidence: Tensor) -> tuple[Tensor]:
+        """The logits, as the export's only output."""
         return (self(evidence),)
 
 
 def write_combination(combination: LinearModel, root: Path) -> None:
-    """As JSON, which scoring reads without torch, and as the network's weights."""
+    """Write a fitted combination into the bundle at `root`, as its network's weights and their export."""
     network = CombinationNet(len(combination.weights))
     network.vectors.copy_(torch.from_numpy(combination.vectors()))
     network.intercept.fill_(combination.intercept)
     save_weights(network, root)
-    write_json(root / COMBINATION, asdict(combination))
+    write_export(root)

@@ -13,13 +13,17 @@ from monai_nodule.scoring.models import Models
 from monai_nodule.scoring.nodule import Nodule
 from monai_nodule.scoring.safeguards import is_calcified, thick_slices, too_large_to_reassure
 
+_NOT_CALIBRATED = "The bundle's postprocessing doesn't end in its calibrated score, so its verdict is always uncertain."
+
 
 def judged(nodule: Nodule, scan: Scan, outline: Outline, models: Models, bundle: Bundle) -> Nodule:
-    scores = {name: models.bundles[name].probability(logit) for name, logit in models.logits(outline).items()}
-    score, warnings = scores[bundle.model], list(nodule.warnings)
-    verdict = bundle.calibration.verdict(score) if bundle.calibration and not bundle.doubt else "uncertain"
-    if bundle.doubt:
-        warnings.append(bundle.doubt)
+    """Return the measured nodule with the score of `bundle`, its verdict and the reasons for both."""
+    predictions = models.predict(outline)
+    scores = {name: prediction.score for name, prediction in predictions.items()}
+    score = scores[bundle.model]
+    doubt = bundle.doubt or (None if predictions[bundle.model].is_calibrated else _NOT_CALIBRATED)
+    verdict = bundle.calibration.verdict(score) if bundle.calibration and not doubt else "uncertain"
+    warnings = [*nodule.warnings, *filter(None, [doubt])]
     if verdict == "low_suspicion":
         if reason := too_large_to_reassure(outline, nodule.facts.nodule_type):
             warnings.append(reason)
@@ -31,8 +35,9 @@ def judged(nodule: Nodule, scan: Scan, outline: Outline, models: Models, bundle:
         status="scored",
         score=round(score, 4),
         verdict=verdict,
-        scores={name: round(scores[name], 4) for name in models.parts},
+        scores={name: round(scores[name], 4) for name in models.parts if name in scores},
         size_score=round(bundle.size_alone.probability(size), 4) if bundle.size_alone else None,
         warnings=warnings,
     )
-    return replace(nodule, explanation=explanation(nodule, calcified=is_calcified(outline)))
+    titles = {name: part.title for name, part in models.parts.items()}
+    return replace(nodule, explanation=explanation(nodule, titles, calcified=is_calcified(outline)))

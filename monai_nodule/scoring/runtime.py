@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Iterator
+import threading
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,11 +13,10 @@ from weakref import WeakSet
 import numpy as np
 
 from monai_nodule.arrays import Floats, Network
-from monai_nodule.errors import InputError, reading
-from monai_nodule.linear import LinearModel
+from monai_nodule.errors import InputError
 from monai_nodule.ranks import local_rank
 from monai_nodule.scoring.batching import batchable
-from monai_nodule.scoring.bundles import COMBINATION, EXPORT, WEIGHTS, Bundle
+from monai_nodule.scoring.bundles import WEIGHTS, Bundle
 from monai_nodule.scoring.forking import after_fork, no_fork
 from monai_nodule.scoring.threads import threads
 
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 DEVICES = ("auto", "cpu", "cuda", "torch-cpu")
 _MIB = 2**20
+_gpu_turn = threading.Lock()
 
 
 class GpuError(OSError):
@@ -80,20 +81,11 @@ def explaining_gpu_failure(device: object) -> Iterator[None]:
         raise GpuError(f"The GPU failed ({_first_line(error)}). Use --device cpu.") from error
 
 
-def load_network(bundle: Bundle, device: str) -> Network:
-    """Return the bundle's network on a device that `resolve_device` gave."""
-    with reading(bundle.root / "models"):
-        if device == "cpu":
-            return LinearModel.read(bundle.root / COMBINATION) if bundle.model == "combined" else _Export(bundle)
-        module = load_module(bundle)
-    return on_arrays(module, f"cuda:{local_rank()}" if device == "cuda" else "cpu")
+class OnnxNetwork:
+    """An ONNX export as a network, with a session for each number of threads that it is called with."""
 
-
-class _Export:
-    """A bundle's ONNX export as a network, with a session for each number of threads that it is called with."""
-
-    def __init__(self, bundle: Bundle) -> None:
-        self._model = (bundle.root / EXPORT).read_bytes()
+    def __init__(self, model: bytes) -> None:
+        self._model = model
         self.sessions: dict[int, Any] = {}
         self._names = [entry.name for entry in self._session().get_inputs()]
 
@@ -116,7 +108,7 @@ class _Export:
             return self.sessions[count]
 
 
-_exports: WeakSet[_Export] = WeakSet()
+_exports: WeakSet[OnnxNetwork] = WeakSet()
 
 
 @after_fork
@@ -127,18 +119,6 @@ def _abandon_inherited_sessions() -> None:
         export.sessions = {}
 
 
-def load_module(bundle: Bundle) -> torch.nn.Module:
-    """The network that the bundle's inference config defines, with its weights."""
-    from monai.bundle.config_parser import ConfigParser
-
-    parser = ConfigParser()
-    parser.read_config(bundle.root / "configs" / "inference.json")
-    parser["bundle_root"] = str(bundle.root)
-    module: torch.nn.Module = parser.get_parsed_content("network_def")
-    module.load_state_dict(read_weights(bundle.root))
-    return module
-
-
 def read_weights(root: Path) -> dict[str, torch.Tensor]:
     """As plain tensors: a file that holds any other object is refused, not run."""
     import torch
@@ -146,18 +126,51 @@ def read_weights(root: Path) -> dict[str, torch.Tensor]:
     return dict(torch.load(root / WEIGHTS, map_location="cpu", weights_only=True))
 
 
-def on_arrays(module: Any, device: Any) -> Network:
-    """Move a torch module to `device`, and return it as a network on NumPy arrays."""
+def on_arrays(module: Any, device: Any, inferer: Any = None, embedding_layers: Sequence[str] = ()) -> Network:
+    """Move a torch module to `device`, and return it as a network on NumPy arrays.
+
+    Args:
+        inferer: a MONAI inferer that gives the one output. Without it, the module's `outputs` gives all.
+        embedding_layers: names of submodules. Their outputs, side by side `(B, features)`, become a last output.
+    """
     import torch
 
     with explaining_gpu_failure(device):
         module = module.to(device).eval()
-    # TF32 would make a GPU's scores differ from a CPU's in the third digit.
-    torch.backends.cudnn.allow_tf32 = False
+    current = threading.local()
+    for name in embedding_layers:
+        module.get_submodule(name).register_forward_hook(lambda _, __, output: current.features.append(output))
 
     def run(*inputs: Floats) -> list[Floats]:
-        with torch.inference_mode(), explaining_gpu_failure(device):
-            tensors = (torch.from_numpy(np.ascontiguousarray(array, np.float32)).to(device) for array in inputs)
-            return [output.cpu().numpy() for output in module.outputs(*tensors)]
+        current.features = []
+        with torch.inference_mode(), explaining_gpu_failure(device), _full_precision(device):
+            first, *others = (torch.from_numpy(np.array(array, np.float32, order="C")).to(device) for array in inputs)
+            outputs = [inferer(first, module, *others)] if inferer else list(module.outputs(first, *others))
+            if features := [part[0] if isinstance(part, tuple) else part for part in current.features]:
+                outputs.append(torch.cat([part.flatten(1) for part in features], dim=1))
+            return [output.cpu().numpy() for output in outputs]
 
     return batchable(run)
+
+
+@contextmanager
+def _full_precision(device: object) -> Iterator[None]:
+    """TF32 would make a GPU's scores differ from a CPU's in the third digit. The setting is the whole process's."""
+    import torch
+
+    if not str(device).startswith("cuda"):
+        yield
+        return
+    with _gpu_turn:
+        before, torch.backends.cudnn.allow_tf32 = torch.backends.cudnn.allow_tf32, False
+        try:
+            yield
+        finally:
+            torch.backends.cudnn.allow_tf32 = before
+
+
+def load_network(bundle: Bundle, device: str) -> Any:
+    """Return the bundle's chain."""
+    from monai_nodule.scoring.chain import load_chain
+
+    return load_chain(bundle, device)

@@ -9,7 +9,7 @@ from monai.bundle import ConfigWorkflow, ckpt_export, verify_metadata, verify_ne
 
 from monai_nodule.cohorts.labels import read_cases
 from monai_nodule.scoring.bundles import SHIPPED, Bundle, models_in
-from monai_nodule.scoring.runtime import load_module
+from monai_nodule.scoring.chain import parse_with_monai
 
 INFERENCE_KEYS = "bundle_root device dataset_dir dataset network_def inferer evaluator output_dir"
 TRAINING_KEYS = (
@@ -54,7 +54,9 @@ def test_the_network_takes_what_the_metadata_says_and_exports_to_torchscript(roo
     formats = bundle.metadata["network_data_format"]["inputs"].values()
     inputs = [torch.rand(2, own["num_channels"], *own["spatial_shape"], generator=torch_state) for own in formats]
     assert torch.allclose(
-        torch.jit.load(tmp_path / "model.ts").eval()(*inputs), load_module(bundle).eval()(*inputs), atol=1e-5
+        torch.jit.load(tmp_path / "model.ts").eval()(*inputs),
+        parse_with_monai(bundle, "cpu", ["network"])["network"].eval()(*inputs),
+        atol=1e-5,
     )
 
 
