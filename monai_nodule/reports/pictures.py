@@ -3,25 +3,21 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import lru_cache
+from operator import call
 
 import numpy as np
 from contourpy import contour_generator
 from imagecodecs import png_encode
 
 from monai_nodule.arrays import Floats
+from monai_nodule.errors import InputError
+from monai_nodule.scans.exam import Exam
 from monai_nodule.scans.scan import Scan
 from monai_nodule.scoring.nodule import Nodule
+from monai_nodule.scoring.planes import PIXEL_CENTRES_MM, pixel_positions
 
-FIELD_MM = 50
-_PIXELS = 150
-_LUNG_WINDOW = (-1350, 150)
 _SMOOTHING_VOXELS = 0.5
-# The LPS directions to the right and downwards, and the letters for the left and the top edge.
-_PLANES = {
-    "Axial": ([[1, 0, 0], [0, 1, 0]], "RA"),
-    "Coronal": ([[1, 0, 0], [0, 0, -1]], "RS"),
-    "Sagittal": ([[0, 1, 0], [0, 0, -1]], "AS"),
-}
 
 
 @dataclass(frozen=True)
@@ -35,20 +31,41 @@ class View:
     calipers: list[Floats]
 
 
-def views_of(nodule: Nodule, scan: Scan) -> list[View]:
-    """The axial view is the slice that was measured. The others show the calipers from the side."""
-    if not (nodule.mask and nodule.centre_lps):
+def views_of(nodule: Nodule, scan: Scan | None = None) -> list[View]:
+    """Draw an outlined nodule on `scan`, or without one on the planes that it has kept.
+
+    The axial view is the slice that was measured. The others show the calipers from the side.
+    """
+    if not nodule.mask:
         return []
-    ends = np.array([nodule.long_axis_lps, nodule.short_axis_lps])
-    steps, views = (np.arange(_PIXELS) + 0.5) * FIELD_MM / _PIXELS, []
-    for title, (axes, letters) in _PLANES.items():
-        right, down = directions = np.array(axes, float)
-        middle = np.array([*nodule.centre_lps[:2], ends[0, 0, 2] if title == "Axial" else nodule.centre_lps[2]])
-        corner = middle - FIELD_MM / 2 * (right + down)
-        places = corner + steps[None, :, None] * right + steps[:, None, None] * down
-        hu = scan.values_at(*np.moveaxis(places[None], -1, 0))[0]
-        grey = np.rint(np.interp(hu, _LUNG_WINDOW, (0, 255))).astype(np.uint8)
-        outlines = contour_generator(steps, steps, nodule.mask.shares_at(places, _SMOOTHING_VOXELS)).lines(0.5)
-        calipers = list((ends - corner) @ directions.T)
-        views.append(View(title, letters, bytes(png_encode(grey, level=3)), list(outlines), calipers))  # type: ignore[arg-type]
+    ends, views = np.array([nodule.long_axis_lps, nodule.short_axis_lps]), []
+    for plane in nodule.planes_in(scan) if scan else nodule.planes:
+        inside = nodule.mask.shares_at(pixel_positions(plane.corner, plane.directions), _SMOOTHING_VOXELS)
+        outlines = contour_generator(PIXEL_CENTRES_MM, PIXEL_CENTRES_MM, inside).lines(0.5)
+        calipers = list((ends - plane.corner) @ plane.directions.T)
+        png = bytes(png_encode(plane.grey, level=3))
+        views.append(View(plane.title, plane.letters, png, list(outlines), calipers))  # type: ignore[arg-type]
     return views
+
+
+class Illustrator:
+    """Draws nodules for a page, and opens the scan of neighbouring ones once.
+
+    Attributes:
+        exams: the patient and the date of each image that was drawn.
+    """
+
+    def __init__(self) -> None:
+        self.exams: dict[str, Exam] = {}
+        self._open = lru_cache(2)(call)
+
+    def __call__(self, nodule: Nodule) -> list[View] | str:
+        """Return a nodule's views, or a sentence that says why there are none."""
+        if not nodule.mask or not nodule.scan:
+            return []
+        try:
+            scan = None if nodule.planes else self._open(nodule.scan)
+            self.exams[nodule.image] = scan.exam if scan else nodule.exam
+            return views_of(nodule, scan)
+        except InputError as error:
+            return f"No pictures: {error}"

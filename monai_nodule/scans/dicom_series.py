@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
 
-from monai_nodule.arrays import Array, Floats
+from monai_nodule.arrays import Floats
 from monai_nodule.errors import InputError
 from monai_nodule.scans.dicom_folder import find_series, named_as_projection
 from monai_nodule.scans.dicom_frames import Frame, read_header
@@ -18,7 +18,7 @@ from monai_nodule.scans.dicom_stacks import SAME_POSITION_MM, heights_of
 from monai_nodule.scans.exam import Exam
 from monai_nodule.scans.geometry import Geometry
 from monai_nodule.scans.limits import check_shape
-from monai_nodule.scans.scan import AIR_HU, Block, Scan
+from monai_nodule.scans.scan import AIR_HU, FileVoxels, Reader, Scan
 
 _CACHED_FILES = 256
 _INTERLEAVED_RATIO = 1.15
@@ -38,14 +38,7 @@ def scan_of(frames: list[Frame], path: Path) -> Scan:
     """The slices of one stack as a scan in Hounsfield units. Of identical copies, one counts."""
     layout = frames[0].layout
     check_shape((layout.columns, layout.rows, len(frames)), path)
-    pixels = lru_cache(_CACHED_FILES)(read_pixels)
-
-    def hounsfield(frame: Frame, i: slice = slice(None), j: slice = slice(None)) -> Floats:
-        stored = pixels(frame.stamp)
-        if frame.index >= len(stored):
-            raise InputError(f"{frame.stamp} places more frames than its NumberOfFrames, {len(stored)}.")
-        return stored[frame.index].T[i, j].astype(np.float32) * frame.slope + frame.intercept
-
+    hounsfield = _slice_reader()
     heights = dict(zip(frames, heights_of(frames).tolist(), strict=True))
     slices: list[Frame] = []
     for frame in sorted(frames, key=heights.__getitem__):
@@ -64,15 +57,31 @@ def scan_of(frames: list[Frame], path: Path) -> Scan:
             "Put one pass into a folder of its own."
         )
 
-    def read(block: Block) -> Array:
-        return np.stack([hounsfield(frame, *block[:2]) for frame in slices[block[2]]], axis=-1)
-
+    read = FileVoxels(partial(_block_reader, slices), _block_reader(slices, hounsfield))
     # PixelSpacing lists the distance between rows first, which is the step along j.
     axes = np.reshape(layout.orientation, (2, 3)) * np.array(layout.pixel_spacing[::-1])[:, None]
     geometry = Geometry(shape, axes, np.array([frame.position for frame in slices]))
     exam = Exam.of_dicom(read_header(slices[0].stamp))
     thickness = max(frame.thickness for frame in slices)
     return Scan(geometry, read, str(path), thickness, exam, [(frame.stamp, frame.index) for frame in slices])
+
+
+def _slice_reader() -> Callable[..., Floats]:
+    """Return a function that gives a frame in Hounsfield units, and keeps the files that it has decoded last."""
+    pixels = lru_cache(_CACHED_FILES)(read_pixels)
+
+    def hounsfield(frame: Frame, i: slice = slice(None), j: slice = slice(None)) -> Floats:
+        stored = pixels(frame.stamp)
+        if frame.index >= len(stored):
+            raise InputError(f"{frame.stamp} places more frames than its NumberOfFrames, {len(stored)}.")
+        return stored[frame.index].T[i, j].astype(np.float32) * frame.slope + frame.intercept
+
+    return hounsfield
+
+
+def _block_reader(slices: list[Frame], hounsfield: Callable[..., Floats] | None = None) -> Reader:
+    read_slice = hounsfield or _slice_reader()
+    return lambda block: np.stack([read_slice(frame, *block[:2]) for frame in slices[block[2]]], axis=-1)
 
 
 def _numbered_in_order(slices: list[Frame]) -> bool:

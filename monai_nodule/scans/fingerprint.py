@@ -8,11 +8,11 @@ import re
 from pathlib import Path
 
 from monai_nodule.errors import reading
-from monai_nodule.scans.folders import files_at
-from monai_nodule.scans.opening import ITK_ENDINGS, NIFTI_ENDINGS
+from monai_nodule.scans.folders import ITK_ENDINGS, NIFTI_ENDINGS, files_at
 from monai_nodule.scans.stamp import state_of
 
 _WHOLE_ENDINGS = (*NIFTI_ENDINGS, ".nrrd", ".mha", ".zip")
+_LONGEST_HEADER = 2**22
 
 
 def fingerprint(path: Path) -> str:
@@ -31,6 +31,7 @@ def fingerprint(path: Path) -> str:
 
 def _named_by(header: Path) -> list[Path]:
     """The file that holds a header's voxels; if it names several, all files beside it."""
-    match = re.search(rb"(?im)^(?:ElementDataFile|data ?file)\s*[=:]\s*(.+?)\s*$", header.read_bytes())
+    with header.open("rb") as file:
+        match = re.search(rb"(?im)^(?:ElementDataFile|data ?file)\s*[=:]\s*(.+?)\s*$", file.read(_LONGEST_HEADER))
     named = header.parent / os.fsdecode(match[1]) if match else header
     return [named] if named.is_file() else files_at(header)

@@ -10,6 +10,10 @@ from pathlib import Path
 from monai_nodule.errors import InputError
 from monai_nodule.scans.limits import MAX_FILES
 
+NIFTI_ENDINGS = (".nii", ".nii.gz")
+NRRD_ENDINGS = (".nrrd", ".nhdr")
+ITK_ENDINGS = (*NRRD_ENDINGS, ".mha", ".mhd")
+
 
 def is_zip(path: Path) -> bool:
     """Whether `path` is a file that is named as a zip archive."""

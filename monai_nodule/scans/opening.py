@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
 
 from monai_nodule.errors import InputError, reading
+from monai_nodule.scans.fingerprint import fingerprint
+from monai_nodule.scans.folders import ITK_ENDINGS, NIFTI_ENDINGS, NRRD_ENDINGS
 from monai_nodule.scans.hounsfield import check_hounsfield
 from monai_nodule.scans.metaimage import open_metaimage
-from monai_nodule.scans.scan import Scan
+from monai_nodule.scans.scan import FileVoxels, Reader, Scan
 
-NIFTI_ENDINGS = (".nii", ".nii.gz")
-NRRD_ENDINGS = (".nrrd", ".nhdr")
-ITK_ENDINGS = (*NRRD_ENDINGS, ".mha", ".mhd")
+__all__ = ["ITK_ENDINGS", "NIFTI_ENDINGS", "NRRD_ENDINGS", "open_scan", "open_volume"]
 
 _SCANNER_MATRICES = (512, 768, 1024, 2048)
 
@@ -38,19 +40,34 @@ def open_volume(path: str | PathLike[str], *, series: str | None = None, layered
     with reading(path):
         if not path.exists():
             raise InputError(f"{path} does not exist.")
-        if path.is_file() and path.name.lower().endswith(NIFTI_ENDINGS):
-            from monai_nodule.scans.nifti import open_nifti
+        if not (path.is_file() and path.name.lower().endswith((*NIFTI_ENDINGS, *ITK_ENDINGS))):
+            from monai_nodule.scans.dicom_series import open_dicom
 
-            return open_nifti(path, layered=layered)
-        if path.is_file() and path.name.lower().endswith(NRRD_ENDINGS):
-            from monai_nodule.scans.itk_formats import open_nrrd
+            return open_dicom(path, series)
+        reopen = partial(_reopen, path.absolute(), fingerprint(path), layered)
+        scan = _open_file(path, layered)
+        return replace(scan, read=FileVoxels(reopen, scan.read))
 
-            return open_nrrd(path, layered=layered)
-        if path.is_file() and path.name.lower().endswith(ITK_ENDINGS):
-            return open_metaimage(path, layered=layered)
-        from monai_nodule.scans.dicom_series import open_dicom
 
-        return open_dicom(path, series)
+def _open_file(path: Path, layered: bool) -> Scan:
+    if path.name.lower().endswith(NIFTI_ENDINGS):
+        from monai_nodule.scans.nifti import open_nifti
+
+        return open_nifti(path, layered=layered)
+    if path.name.lower().endswith(NRRD_ENDINGS):
+        from monai_nodule.scans.itk_formats import open_nrrd
+
+        return open_nrrd(path, layered=layered)
+    return open_metaimage(path, layered=layered)
+
+
+def _reopen(path: Path, state: str, layered: bool) -> Reader:
+    """The state is checked last, so that a file that is replaced while it is being read is refused too."""
+    with reading(path):
+        scan = _open_file(path, layered)
+    if fingerprint(path) != state:
+        raise InputError(f"{path} has changed since the scan was opened. Open the scan again.")
+    return scan.read
 
 
 def _check_spacing(scan: Scan) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +21,26 @@ from monai_nodule.scans.stamp import Stamp
 AIR_HU = -1024.0
 
 Block = tuple[slice, slice, slice]
+Reader = Callable[[Block], Array]
+
+
+class FileVoxels:
+    """Reads blocks of a scan on disk, and is pickled without any voxels.
+
+    Args:
+        reopen: makes a new reader after unpickling, on first use. It must pickle, and refuse files that have changed.
+        read: the reader that is already open.
+    """
+
+    def __init__(self, reopen: Callable[[], Reader], read: Reader | None = None) -> None:
+        self._reopen, self._read = reopen, read
+
+    def __call__(self, block: Block) -> Array:
+        self._read = self._read or self._reopen()
+        return self._read(block)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return FileVoxels, (self._reopen,)
 
 
 def with_layers(voxels: Array, shape: tuple[int, ...]) -> Array:
@@ -30,6 +51,9 @@ def with_layers(voxels: Array, shape: tuple[int, ...]) -> Array:
 @dataclass(frozen=True, eq=False)
 class Scan:
     """A CT scan or a mask, from `open_scan` or `Scan.from_array`.
+
+    It pickles: one from files as a reference to them, which refuses to read them once they have changed, and one
+    from an array or from `in_memory` with its voxels.
 
     Attributes:
         geometry: where the voxels lie.
@@ -43,7 +67,7 @@ class Scan:
     """
 
     geometry: Geometry
-    read: Callable[[Block], Array]
+    read: Reader
     source: str = "array"
     thickness: float = 0.0
     exam: Exam = field(default_factory=Exam)

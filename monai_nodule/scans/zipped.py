@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 import os
-from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
 from typing import Any, BinaryIO
@@ -17,10 +16,23 @@ from monai_nodule.scans.stamp import Stamp
 _ENCRYPTED = 1  # a bit of a member's flags
 
 
+class _Archive:
+    """Gives the open archive. Each process opens it anew, or a fork would share its parent's position in the file."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._by_process = path, lru_cache(1)(lambda _: ZipFile(path))
+
+    def __call__(self) -> ZipFile:
+        return self._by_process(os.getpid())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Archive, (self._path,)
+
+
 class ZipMember(Stamp):
     """A file in a zip archive. `path` is the archive's."""
 
-    def __init__(self, path: Path, member: ZipInfo, archive: Callable[[], ZipFile]) -> None:
+    def __init__(self, path: Path, member: ZipInfo, archive: _Archive) -> None:
         super().__init__(path)
         self._member, self._archive = member, archive
 
@@ -38,12 +50,7 @@ class ZipMember(Stamp):
 def zip_members(path: Path) -> list[Stamp]:
     """The archive's files, by name and without hidden ones. The archive stays open for as long as they live."""
     whole = path.absolute()
-    # A forked process must not share its parent's position in the file.
-    by_process = lru_cache(1)(lambda _: ZipFile(whole))
-
-    def archive() -> ZipFile:
-        return by_process(os.getpid())
-
+    archive = _Archive(whole)
     members = [
         member
         for member in sorted(archive().infolist(), key=lambda member: member.filename)

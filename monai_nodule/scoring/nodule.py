@@ -3,20 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields
+from functools import partial
 from typing import Any, Literal
 
 from monai_nodule.arrays import Vector
 from monai_nodule.clinical.advice import Advice
 from monai_nodule.clinical.facts import UNSTATED, Facts
 from monai_nodule.clinical.growth import Growth
+from monai_nodule.errors import InputError
 from monai_nodule.outline.outline import Refusal, Source
+from monai_nodule.scans.exam import Exam
 from monai_nodule.scans.scan import Scan
 from monai_nodule.scoring.calibration import Verdict
 from monai_nodule.scoring.mask import Mask
+from monai_nodule.scoring.planes import Plane, sample_planes
+from monai_nodule.scoring.scan_file import OpenScan
 
 Status = Literal["scored", "outlined"] | Refusal
 _NO_ADVICE = Advice()
+_NO_EXAM = Exam()
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -29,6 +36,7 @@ class Nodule:
         dense_part_mm: the mean diameter of its largest piece from -300 HU up, whatever its type.
         benign_sign_seen: whether the image shows the stated benign sign; None if none is stated or it can't tell.
         scan: opens the scan that it was found in.
+        planes, exam: what a report shows of that scan. They are taken when the nodule is pickled, in its place.
         prior: the same nodule in an earlier scan.
         growth_unknown: whether it has a partner in an earlier scan that it couldn't be compared with.
         guidance: the advice in parts, from which the patient's is made.
@@ -74,11 +82,29 @@ class Nodule:
     radiomics: dict[str, float | None] | None = None
     mask: Mask | None = field(default=None, repr=False, compare=False)
     scan: Callable[[], Scan] | None = field(default=None, repr=False, compare=False)
+    planes: tuple[Plane, ...] = field(default=(), repr=False, compare=False)
+    exam: Exam = field(default=_NO_EXAM, repr=False, compare=False)
     prior: Nodule | None = field(default=None, repr=False, compare=False)
     growth_unknown: bool = field(default=False, repr=False, compare=False)
     guidance: Advice = field(default=_NO_ADVICE, repr=False, compare=False)
 
+    def planes_in(self, scan: Scan) -> tuple[Plane, ...]:
+        """Sample the measured axial slice, and two planes through the centre; none unless it was outlined."""
+        if not (self.centre_lps and self.long_axis_lps):
+            return ()
+        return tuple(sample_planes(scan, self.centre_lps, self.long_axis_lps[0][2]))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle the report's three planes with the nodule, since an open scan leaves its voxels behind."""
+        values = {entry.name: getattr(self, entry.name) for entry in fields(self)}
+        if isinstance(self.scan, OpenScan) and not self.planes:
+            # A file that has changed gives no planes, and the report then says so.
+            with suppress(InputError):
+                values |= {"planes": self.planes_in(self.scan()), "exam": self.scan().exam}
+        return partial(Nodule, **values), ()
+
     def to_dict(self) -> dict[str, Any]:
+        """Return the nodule as `scores.json` has it."""
         values = {entry.name: getattr(self, entry.name) for entry in fields(self) if entry.compare}
         if self.radiomics is None:
             del values["radiomics"]
@@ -87,6 +113,7 @@ class Nodule:
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> Nodule:
+        """Undo `to_dict`."""
         tuples = {
             name: tuple(values[name]) for name in ("point_lps", "centre_lps", "advice") if values[name] is not None
         }

@@ -31,7 +31,7 @@ from monai_nodule.scoring.nodule import Nodule
 from monai_nodule.scoring.prior import Prior
 from monai_nodule.scoring.result import Model, Result
 from monai_nodule.scoring.runtime import load_network, resolve_device
-from monai_nodule.scoring.scan_file import ScanFile, state_at
+from monai_nodule.scoring.scan_file import OpenScan, ScanFile, state_at
 from monai_nodule.scoring.threads import map_in_threads, quiet_blas
 
 Progress = Callable[[], object]
@@ -152,7 +152,7 @@ class Scorer:
 
     def _on_scan(self, scan: Scan, points: list[Point], hints: bool, on_progress: Progress) -> list[Nodule]:
         pairs = ((replace(mark, frame_hints=hints), scan) for mark in marks_from_points(scan.source, points))
-        nodules, opened = self._score_marks(pairs, UNSTATED, "click", on_progress), lambda: scan
+        nodules, opened = self._score_marks(pairs, UNSTATED, "click", on_progress), OpenScan(scan)
         return [replace(nodule, scan=opened) for nodule in nodules]
 
     def _score_marks(

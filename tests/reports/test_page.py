@@ -13,7 +13,8 @@ from imagecodecs import png_decode
 from support.scans import LARGE, SMALL, ball, positions_of
 
 from monai_nodule import Facts, Point, Scan, open_scan, read_cohort, save_result
-from monai_nodule.reports.pictures import FIELD_MM, views_of
+from monai_nodule.reports.pictures import views_of
+from monai_nodule.scoring.planes import FIELD_MM
 
 BROWSER = shutil.which("chromium")
 QUIET = "--headless --disable-gpu --no-first-run --disable-background-networking --disable-component-update"
