@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from monai_nodule.cli.main import main
 
@@ -32,6 +33,18 @@ def test_the_slicer_extension_imports_nothing_that_slicer_lacks():
     allowed = {*sys.stdlib_module_names, "LungNoduleScoreLib", "numpy", "qt", "slicer", "vtk"}
     for path in (ROOT / "slicer_extension").rglob("*.py"):
         assert {module.split(".")[0] for module in imports_of(path)} <= allowed, path
+
+
+def test_every_imported_package_is_declared_where_it_is_needed():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    extra_of = {"label": "label", "serve.py": "label", "label_app.py": "label", "pyradiomics.py": "radiomics"}
+    renamed = {"ignite": "pytorch-ignite", "radiomics": "pyradiomics-bhklab", "sklearn": "scikit-learn"}
+    for path in (ROOT / "monai_nodule").rglob("*.py"):
+        extras = [extra_of[part] for part in path.relative_to(ROOT).parts if part in extra_of]
+        lines = project["dependencies"] + [line for extra in extras for line in project["optional-dependencies"][extra]]
+        modules = {module.split(".")[0] for module in imports_of(path)} - {*sys.stdlib_module_names, "monai_nodule"}
+        needed = {canonicalize_name(renamed.get(module, module)) for module in modules}
+        assert needed <= {canonicalize_name(Requirement(line).name) for line in lines}, path
 
 
 def test_the_extra_that_spells_out_the_others_lacks_nothing():
