@@ -40,7 +40,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         )
         module.add_arguments(command)
         command.set_defaults(run=module.run)
-    return _run(parser.parse_args(score.join_positions(sys.argv[1:] if argv is None else argv)))
+    return _run(parser.parse_args(score.join_values(sys.argv[1:] if argv is None else argv)))
 
 
 @escaping_output()

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import logging
+import os
 import re
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator, Sequence
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
 _POSITION_FLAGS = {"--lps": "L,P,S", "--ras": "R,A,S", "--voxel": "I,J,K"}
 _TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".xlsx")
 _WORTH_A_BAR = 10
+_PARAMETER_KEYS = re.compile(rb'"(setting|imageType|featureClass)"\s*:')
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -44,6 +47,24 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--series", metavar="NUMBER", help="which of several DICOM series, by number, UID or its name in the list"
     )
+    add_source(parser)
+    parser.add_argument(
+        "--radiomics",
+        nargs="?",
+        const=True,
+        default=False,
+        type=lambda text: text or True,
+        metavar="PARAMS.yaml",
+        help="add pyradiomics' features of each outline: the standard ones, or those of a parameter file",
+    )
+    add_images(parser)
+    add_model_and_output(parser)
+    add_bundles_and_device(parser)
+    add_facts(parser)
+
+
+def add_source(parser: ArgumentParser) -> None:
+    """Add `--from`."""
     parser.add_argument(
         "--from",
         dest="source",
@@ -51,22 +72,31 @@ def add_arguments(parser: ArgumentParser) -> None:
         default="click",
         help="what to score a cohort's row from, if it has both",
     )
-    parser.add_argument("--radiomics", action="store_true", help="add pyradiomics' standard features of each outline")
-    add_images(parser)
-    add_model_and_output(parser)
-    add_bundles_and_device(parser)
-    add_facts(parser)
 
 
-def join_positions(argv: Sequence[str]) -> list[str]:
-    """`--ras -72,-77,-191` as one word, or argparse would take the numbers for an option."""
+def join_values(argv: Sequence[str]) -> list[str]:
+    """Settle which words are options' values where argparse would guess wrong.
+
+    It would take the numbers of `--ras -72,-77,-191` for an option, and the scan of `--radiomics ct/` for a value.
+    """
     words: list[str] = []
     for word in argv:
         if words and words[-1] in _POSITION_FLAGS and not word.startswith("--"):
             words[-1] += f"={word}"
+        elif words and words[-1].startswith("--rad") and "=" not in words[-1] and not _names_parameters(word):
+            words[-1:] = f"{words[-1]}=", word
         else:
             words.append(word)
     return words
+
+
+def _names_parameters(word: str) -> bool:
+    """Points come as JSON too, but with none of a parameter file's keys."""
+    path = Path(word)
+    if path.suffix.lower() == ".json" and os.access(path, os.R_OK) and path.is_file():
+        with path.open("rb") as file:
+            return bool(_PARAMETER_KEYS.search(file.read(2**16)))
+    return path.suffix.lower() in (".yaml", ".yml", ".json")
 
 
 def run(arguments: Namespace) -> int:
@@ -91,7 +121,7 @@ def _score_scan(arguments: Namespace) -> Result:
         raise InputError("--from mask needs a cohort table with a column 'mask'.")
     points, facts = with_nodule_facts(arguments, points), patient_facts(arguments)
     scan = open_scan(arguments.scan, series=arguments.series)
-    with _progress(len(points)) as on_progress:
+    with progress_bar(len(points)) as on_progress:
         return _scorer(arguments).score(scan, points, facts=facts, on_progress=on_progress)
 
 
@@ -108,7 +138,7 @@ def _score_cohort(arguments: Namespace) -> Result:
     check_output(arguments, (mark.image for mark in marks))
     stated = nodule_facts(arguments, [(mark.name, mark.facts) for mark in marks])
     marks = [replace(mark, facts=row_facts) for mark, row_facts in zip(marks, stated, strict=True)]
-    with _progress(len(marks) // ranks.world_size()) as on_progress:
+    with progress_bar(len(marks) // ranks.world_size()) as on_progress:
         return _scorer(arguments).score_cohort(
             marks, facts=facts, source=arguments.source, resume_in=arguments.out, shared=True, on_progress=on_progress
         )
@@ -117,11 +147,15 @@ def _score_cohort(arguments: Namespace) -> Result:
 def _scorer(arguments: Namespace) -> Scorer:
     from monai_nodule.scoring.scorer import Scorer
 
-    return Scorer(arguments.model, bundles=arguments.bundles, device=arguments.device, radiomics=arguments.radiomics)
+    scorer = Scorer(arguments.model, bundles=arguments.bundles, device=arguments.device, radiomics=arguments.radiomics)
+    # pyradiomics sets its level on import, and then remarks on each nodule.
+    logging.getLogger("radiomics").setLevel(logging.ERROR)
+    return scorer
 
 
 @contextmanager
-def _progress(total: int) -> Iterator[Callable[[], object]]:
+def progress_bar(total: int) -> Iterator[Callable[[], object]]:
+    """Yield a function to call after each of `total` nodules. A few nodules get no bar."""
     if total < _WORTH_A_BAR:
         yield lambda: None
         return

@@ -19,6 +19,7 @@ from monai_nodule.scoring.mark import Mark
 
 _SERIES_COLUMNS = ("seriesinstanceuid", "seriesuid")
 _ENDINGS = (*NIFTI_ENDINGS, *ITK_ENDINGS, ".zip")
+_ALREADY_IN_A_RESULT = ("name", "patient_id", "image")
 
 
 def read_cohort(path: str | PathLike[str], *, images: str | PathLike[str] | None = None) -> list[Mark]:
@@ -92,7 +93,15 @@ def _mark(record: Record, name: str, folder: Path) -> Mark:
         mask=_resolve(mask, folder) if mask else None,
         facts=facts,
         problem=problem,
+        columns=_other_columns(record),
     )
+
+
+def _other_columns(record: Record) -> dict[str, str]:
+    """The cells that a result doesn't repeat anyway, under the header's own spelling."""
+    position = [axis for frame in ("lps", "ras") if all(axis in record.cells for axis in frame) for axis in frame]
+    repeated = {*_ALREADY_IN_A_RESULT, *position}
+    return {title: str(record.cells[name]) for name, title in record.titles.items() if name not in repeated}
 
 
 def _resolve(cell: str, folder: Path) -> Path:

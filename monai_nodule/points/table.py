@@ -7,7 +7,7 @@ import io
 import logging
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
@@ -37,11 +37,15 @@ _note_once = lru_cache(256)(logging.getLogger(__name__).warning)
 
 @dataclass(frozen=True)
 class Record:
-    """One row, by column names in lower case. `where` names its file and line."""
+    """One row, by column names in lower case. `where` names its file and line.
+
+    `titles` has each column's name as the header spells it.
+    """
 
     cells: dict[str, str]
     where: str
     overlong: bool = False
+    titles: dict[str, str] = field(default_factory=dict, repr=False, compare=False)
 
     def text(self, *columns: str) -> str:
         """The first of these cells that isn't empty."""
@@ -160,7 +164,7 @@ def _read_workbook(path: Path, by_column: str | None, most: int) -> list[Record]
 
 
 def _find_header(rows: Rows, by_column: str | None) -> list[str] | None:
-    return next((names for _, row in islice(rows, _TITLE_ROWS) if _is_header(names := _names(row), by_column)), None)
+    return next((row for _, row in islice(rows, _TITLE_ROWS) if _is_header(_names(row), by_column)), None)
 
 
 def _check_size(path: Path, cells: int) -> None:
@@ -188,9 +192,13 @@ def _rows(text: str, delimiter: str) -> Rows:
             yield reader.line_num, cells
 
 
+def column_name(title: str) -> str:
+    """Return the name that a column is known by: `Patient ID` is `patient_id`, and `L (mm)` is `l`."""
+    return re.sub(r"[\s-]+", "_", re.sub(r"[\s_]*[(\[]mm[)\]]$", "", title.lower()))
+
+
 def _names(row: list[str]) -> list[str]:
-    """`Patient ID` is `patient_id`, and `L (mm)` is `l`."""
-    return [re.sub(r"[\s-]+", "_", re.sub(r"[\s_]*[(\[]mm[)\]]$", "", cell.lower())) for cell in row]
+    return list(map(column_name, row))
 
 
 def _is_header(names: list[str], by_column: str | None) -> bool:
@@ -199,7 +207,9 @@ def _is_header(names: list[str], by_column: str | None) -> bool:
     return {"image", "mask"} <= set(names) or any(set(columns) <= set(names) for columns in POSITION_COLUMNS)
 
 
-def _records(header: list[str], rows: Rows, path: Path, where: str, most: int) -> list[Record]:
+def _records(first: list[str], rows: Rows, path: Path, where: str, most: int) -> list[Record]:
+    header = _names(first)
+    titles = {name: str(title) for name, title in zip(header, first, strict=True) if name}
     for name, count in Counter(header).items():
         if name and count > 1:
             raise InputError(f"{path} has two columns named {name!r}. Keep one.")
@@ -207,7 +217,7 @@ def _records(header: list[str], rows: Rows, path: Path, where: str, most: int) -
     # In text, further cells are a sign of a stray separator. In a workbook they are notes beside the table.
     width = slice(len(header), 0 if _is_workbook(path) else None)
     records = [
-        Record(dict(zip(header, row + padding, strict=False)), f"{where} {line}", any(row[width]))
+        Record(dict(zip(header, row + padding, strict=False)), f"{where} {line}", any(row[width]), titles)
         for line, row in islice(rows, most)
         if row[0].lower()[:1] != header[0][:1] or _names(row) != header
     ]

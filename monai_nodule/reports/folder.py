@@ -15,11 +15,11 @@ import numpy as np
 from monai_nodule.errors import InputError
 from monai_nodule.files import claim, remove_files, write_bytes, write_json
 from monai_nodule.reports.ownership import CSV, JSON, check_replaceable, staging
-from monai_nodule.reports.spreadsheet import write_csv
 from monai_nodule.scoring.journal import journal_files
 from monai_nodule.scoring.nodule import Nodule
 from monai_nodule.scoring.patients import rows_by_patient
 from monai_nodule.scoring.result import Result
+from monai_nodule.tables import write_rows
 
 
 @contextmanager
@@ -59,6 +59,11 @@ def save_result(
             write_json(aside / JSON, result.to_dict())
         remove_files(folder, journal_files(folder))
     return result
+
+
+def write_csv(result: Result, path: Path) -> None:
+    """Write the result's table, a row for each nodule."""
+    write_rows(path, *result.table())
 
 
 def _with_outline(nodule: Nodule, folder: Path, row: int) -> Nodule:

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 from monai_nodule.scoring.nodule import Nodule
-from monai_nodule.scoring.result import Model
+from monai_nodule.scoring.result import Model, score_note
 
-
-def score_note(model: Model) -> str:
-    return f"The score ({model.name} {model.version}) is {model.score_meaning}. It is for research use."
+__all__ = ["in_words", "outcome", "printable", "score_note", "versions"]
 
 
 def versions(model: Model) -> str:

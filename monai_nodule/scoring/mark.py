@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
@@ -24,6 +24,7 @@ class Mark:
         series: which of several DICOM series is meant.
         frame_hints: whether to look for a nodule in the other frames if the point misses.
         problem: why the row that this came from can't be used.
+        columns: that row's other cells, which no score depends on.
     """
 
     name: str
@@ -36,6 +37,7 @@ class Mark:
     facts: Facts = UNSTATED
     frame_hints: bool = True
     problem: str | None = None
+    columns: dict[str, str] = field(default_factory=dict, repr=False, compare=False)
 
 
 def marks_from_points(image: str, points: Iterable[Point], *, series: str | None = None) -> list[Mark]:

@@ -40,6 +40,7 @@ class Nodule:
         prior: the same nodule in an earlier scan.
         growth_unknown: whether it has a partner in an earlier scan that it couldn't be compared with.
         guidance: the advice in parts, from which the patient's is made.
+        columns: the other cells of its row in a cohort, as text. Tables have them, and JSON doesn't.
     """
 
     name: str
@@ -87,6 +88,7 @@ class Nodule:
     prior: Nodule | None = field(default=None, repr=False, compare=False)
     growth_unknown: bool = field(default=False, repr=False, compare=False)
     guidance: Advice = field(default=_NO_ADVICE, repr=False, compare=False)
+    columns: dict[str, str] = field(default_factory=dict, repr=False, compare=False)
 
     def planes_in(self, scan: Scan) -> tuple[Plane, ...]:
         """Sample the measured axial slice, and two planes through the centre; none unless it was outlined."""

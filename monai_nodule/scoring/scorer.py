@@ -14,7 +14,7 @@ from monai_nodule.arrays import vector
 from monai_nodule.clinical.facts import UNSTATED, Facts, shared_by
 from monai_nodule.errors import InputError
 from monai_nodule.outline.outline import NotOutlinedError, Source
-from monai_nodule.outline.pyradiomics import standard_radiomics
+from monai_nodule.outline.pyradiomics import Radiomics
 from monai_nodule.points.point import Point
 from monai_nodule.scans.scan import Scan
 from monai_nodule.scoring.advising import advised
@@ -47,7 +47,7 @@ class Scorer:
             first of these that `bundles` holds.
         bundles: a folder with the model's bundle. Those that it depends on default to the shipped ones.
         device: "auto", "cpu" or "cuda".
-        radiomics: whether to add pyradiomics' standard features of each outline.
+        radiomics: whether to add pyradiomics' standard features of each outline; or a pyradiomics parameter file.
         load: gives a bundle's network on a device.
     """
 
@@ -57,14 +57,14 @@ class Scorer:
         *,
         bundles: str | PathLike[str] | None = None,
         device: str = "auto",
-        radiomics: bool = False,
+        radiomics: bool | str | PathLike[str] = False,
         load: Loader = load_network,
     ) -> None:
         model = model or default_model(bundles)
         self.device = resolve_device(device)
         self._bundle = bundle = find_bundle(model, bundles)
         self._models = Models(bundle.with_dependencies(), self.device, load)
-        self._radiomics = standard_radiomics() if radiomics else None
+        self._radiomics = Radiomics(radiomics if isinstance(radiomics, str | PathLike) else None) if radiomics else None
         versions = {name: part.metadata["version"] for name, part in self._models.bundles.items()}
         self.model = Model(model, versions.pop(model), bundle.score_meaning, versions)
 
@@ -120,17 +120,18 @@ class Scorer:
             shared: whether `torchrun`'s ranks share the scans. The first then gets all rows, and the others none.
         """
         scans = sorted(set(map(scan_key, marks)))
-        own = scans[ranks.rank() :: ranks.world_size()] if shared else scans
-        files = {scan: ScanFile.at(scan[0], scan[1] or None) for scan in own}
+        mine = scans[ranks.rank() :: ranks.world_size()] if shared else scans
+        files = {scan: ScanFile.at(scan[0], scan[1] or None) for scan in mine}
         marks = with_checked_patients(with_shared_facts(marks), files)
         nodules, waiting = {}, []
-        recipe = __version__, self.model, facts, source, bool(self._radiomics)
+        weights = [state_at(bundle.root) for bundle in self._models.bundles.values()]
+        recipe = __version__, self.model, weights, facts, source, self._radiomics and self._radiomics.parameters
         with Journal(Path(resume_in) if resume_in else None) as journal:
             for row, mark in enumerate(marks):
                 if file := files.get(scan_key(mark)):
                     key = journal.key(recipe, row, mark, file.state, mark.mask and state_at(mark.mask))
                     if kept := journal.take(key):
-                        nodules[row] = replace(kept, scan=file)
+                        nodules[row] = replace(kept, scan=file, columns=mark.columns)
                         on_progress()
                     else:
                         waiting.append((file, row, key))
@@ -138,7 +139,7 @@ class Scorer:
             answers = self._score_marks(with_scans(marks[row] for _, row, _ in waiting), facts, source, on_progress)
             for (file, row, key), nodule in zip(waiting, answers, strict=True):
                 journal.add(key, nodule)
-                nodules[row] = replace(nodule, scan=file)
+                nodules[row] = replace(nodule, scan=file, columns=marks[row].columns)
         if shared:
             nodules = {row: nodule for share in ranks.gathered("scores", nodules) for row, nodule in share.items()}
         return self._result(
@@ -177,9 +178,12 @@ class Scorer:
             return replace(nodule, status=error.status, message=str(error))
         except InputError as error:
             return replace(nodule, message=str(error))
-        if self._radiomics:
-            nodule = replace(nodule, radiomics=self._radiomics(outline))
         nodule = measured(nodule, scan, outline)
+        if self._radiomics:
+            try:
+                nodule = replace(nodule, radiomics=self._radiomics(outline))
+            except InputError as error:
+                nodule = replace(nodule, radiomics={}, warnings=[*nodule.warnings, str(error)])
         return judged(nodule, scan, outline, self._models, self._bundle) if self._models.parts else nodule
 
 
