@@ -16,8 +16,9 @@ from monai_nodule.outline.outline import Outline
 
 
 @contextmanager
-def _muted(logger: logging.Logger) -> Iterator[None]:
-    """The checker of parameter files logs, in several lines, what it then raises."""
+def _muted(name: str) -> Iterator[None]:
+    """pyradiomics logs its settings as it starts, and its checker logs in several lines what it then raises."""
+    logger = logging.getLogger(name)
     was_disabled, logger.disabled = logger.disabled, True
     try:
         yield
@@ -43,11 +44,12 @@ class Radiomics:
             raise InputError(
                 "--radiomics needs pyradiomics. Install monai-nodule with its 'radiomics' extra."
             ) from None
-        if path is None:
-            extractor = RadiomicsFeatureExtractor(additionalInfo=False, minimumROIDimensions=1)
-        else:
-            with reading(path), _muted(logging.getLogger("pykwalify.core")):
-                extractor = RadiomicsFeatureExtractor(str(Path(path)), additionalInfo=False, label=1)
+        with _muted("radiomics.featureextractor"), _muted("pykwalify.core"):
+            if path is None:
+                extractor = RadiomicsFeatureExtractor(additionalInfo=False, minimumROIDimensions=1)
+            else:
+                with reading(path):
+                    extractor = RadiomicsFeatureExtractor(str(Path(path)), additionalInfo=False, label=1)
         self._extractor = extractor
         self.parameters = repr((extractor.settings, extractor.enabledImagetypes, extractor.enabledFeatures))
 
