@@ -16,7 +16,7 @@ from monai_nodule.scoring.result import Result
 
 
 def deliver(result: Result, arguments: Namespace) -> int:
-    """Saves and prints the result, and returns the exit status: 0 all done, 1 some not, 2 nothing could be read."""
+    """Saves and prints the result, and returns the exit status."""
     try:
         if arguments.out:
             asked = {name: getattr(arguments, name) for name in ("overwrite", "report", "dicom")}
@@ -29,8 +29,13 @@ def deliver(result: Result, arguments: Namespace) -> int:
         else:
             encoding = sys.stdout.encoding or "utf-8"
             print(as_table(result).encode(encoding, "replace").decode(encoding))
+    return exit_status(result, dicom=arguments.dicom)
+
+
+def exit_status(result: Result, *, dicom: bool = False) -> int:
+    """Return 0 if all was done, 1 if some was not, and 2 if nothing could be read. `dicom` says it was asked for."""
     statuses = {nodule.status for nodule in result.nodules}
-    done = statuses == {"scored"} and all(nodule.dicom or not arguments.dicom for nodule in result.nodules)
+    done = statuses == {"scored"} and all(nodule.dicom or not dicom for nodule in result.nodules)
     return 0 if done else 2 if statuses == {"unreadable"} else 1
 
 

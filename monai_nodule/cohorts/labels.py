@@ -19,7 +19,7 @@ _TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
 @dataclass(frozen=True)
 class Case:
-    """A row of a training cohort.
+    """A row of a labelled cohort.
 
     Attributes:
         ratings: each radiologist's malignancy rating, 1 to 5; empty where the cohort has `malignant`.
@@ -48,24 +48,51 @@ def read_cases(path: str | Path, images: str | Path | None = None) -> list[Case]
     ]
 
 
+def read_cases_to_evaluate(path: Path, images: Path | None = None) -> list[Case]:
+    """Return each row with its label, if it has one. As in scoring, a row that can't be scored stops no other.
+
+    A label that can't be understood is refused, and so is a table without any.
+    """
+    cases = []
+    for mark, record in read_rows(path, images):
+        # After a stray separator, the label's column holds another column's cell.
+        malignant, ratings = (None, ()) if record.overlong else _label(record)
+        cases.append(Case(mark, record, None, malignant, ratings, {}))
+    if not any(case.ratings or case.malignant is not None for case in cases):
+        raise InputError(f"{path} has no labels. Add a column 'malignant' (0 or 1) or 'ratings' (such as '4 5 3').")
+    return cases
+
+
 def _case(mark: Mark, record: Record) -> Case:
     if mark.problem:
         raise InputError(mark.problem)
     if not mark.patient_id:
         raise InputError(f"{record.where} has no patient_id, which training needs to keep patients apart.")
+    malignant, ratings = _label(record)
+    if malignant is None and not ratings:
+        raise _no_label(record)
+    return Case(
+        mark=mark,
+        record=record,
+        fold=int(record.number("fold")) if record.text("fold") else None,
+        malignant=malignant,
+        ratings=ratings,
+        attributes={name: record.number(name) for name in ATTRIBUTES if record.text(name)},
+    )
+
+
+def _label(record: Record) -> tuple[bool | None, tuple[float, ...]]:
+    """A row's `malignant`, or else its ratings. Empty cells give neither, and any other value is refused."""
     column = "label" if record.from_luna and "malignant" not in record.cells else "malignant"
     malignant = _TRUTHS.get(record.text(column).lower())
     if malignant is None and record.text(column):
         malignant = record.number(column)
     cell = record.text("ratings") if malignant is None else ""
     ratings = tuple(parse_number(text, f"{record.where}, column ratings") for text in re.findall(r"[^\s;,|]+", cell))
-    if not (malignant in (0, 1) or (ratings and all(_LOWEST_RATING <= r <= _HIGHEST_RATING for r in ratings))):
-        raise InputError(f"{record.where} needs 'malignant' (0 or 1) or 'ratings' (such as '4 5 3', each 1 to 5).")
-    return Case(
-        mark=mark,
-        record=record,
-        fold=int(record.number("fold")) if record.text("fold") else None,
-        malignant=None if malignant is None else bool(malignant),
-        ratings=ratings,
-        attributes={name: record.number(name) for name in ATTRIBUTES if record.text(name)},
-    )
+    if malignant not in (None, 0, 1) or not all(_LOWEST_RATING <= rating <= _HIGHEST_RATING for rating in ratings):
+        raise _no_label(record)
+    return None if malignant is None else bool(malignant), ratings
+
+
+def _no_label(record: Record) -> InputError:
+    return InputError(f"{record.where} needs 'malignant' (0 or 1) or 'ratings' (such as '4 5 3', each 1 to 5).")

@@ -24,6 +24,7 @@ class Bootstrap:
         self._times = np.array([np.ones(count), *draws], np.float32).T[owners]
 
     def mean(self, values: Array) -> Floats:
+        """The mean of the values that aren't NaN."""
         known = ~np.isnan(values)
         return _ratio(values[known].astype(float) @ self._times[known], self._times[known].sum(axis=0))
 
@@ -63,6 +64,7 @@ def interval(figure: Floats) -> tuple[float, float, float]:
 
 
 def auc(labels: Floats, scores: Floats) -> float:
+    """The area under the ROC curve, without an interval."""
     return float(Bootstrap([0] * len(labels), 0).auc(labels, scores)[0])
 
 
