@@ -11,11 +11,24 @@ from contextlib import ExitStack
 from typing import NoReturn
 
 from monai_nodule import __version__
-from monai_nodule.cli import compare, demo, evaluate, figures, label_app, prepare_lidc, score, serve, study, train, zoo
+from monai_nodule.cli import (
+    compare,
+    demo,
+    evaluate,
+    export,
+    figures,
+    label_app,
+    prepare_lidc,
+    score,
+    serve,
+    study,
+    train,
+    zoo,
+)
 from monai_nodule.console import escaping_output, one_line
 from monai_nodule.errors import InputError
 
-COMMANDS = (score, compare, evaluate, demo, serve, label_app, prepare_lidc, train, figures, study, zoo)
+COMMANDS = (score, compare, evaluate, demo, serve, label_app, prepare_lidc, train, export, figures, study, zoo)
 NOTHING_READ = 2
 _FAILED = 1
 _INTERRUPTED = 130
