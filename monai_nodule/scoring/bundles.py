@@ -22,7 +22,6 @@ WEIGHTS = Path("models", "model.pt")
 EXPORT = Path("models", "model.onnx")
 CALIBRATION = Path("models", "calibration.json")
 GATE = Path("models", "gate.json")
-COMBINATION = Path("models", "combination.json")
 METADATA = Path("configs", "metadata.json")
 INFERENCE = Path("configs", "inference.json")
 TRAINING = Path("configs", "train.json")
@@ -31,8 +30,6 @@ TRAINED_ON = Path("docs", "trained_on.txt")
 SIZE_ALONE_FIT = Path("models", "size_alone.json")
 REQUIRES = "requires"
 DOUBT = "always_uncertain"
-PARTS = {"combined": ("rgd", "mcn"), "rgd": ("rgd",), "mcn": ("mcn",), "outline": ()}
-TITLES = {"combined": "Combined", "rgd": "RGD", "mcn": "3D-MCN", "outline": "Outline"}
 
 _PACKAGE = Path(__file__).parents[1]
 # The build copies the bundles into the package; a checkout keeps them beside it.

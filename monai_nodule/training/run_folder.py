@@ -13,7 +13,7 @@ from monai_nodule.bundle.ownership import OwnedFiles, file_digest
 from monai_nodule.cohorts.cubes import CubeCache
 from monai_nodule.cohorts.labels import Case
 from monai_nodule.scans.fingerprint import fingerprint
-from monai_nodule.scoring.bundles import COMBINATION, EXPORT, GATE, PREFIX, Bundle
+from monai_nodule.scoring.bundles import EXPORT, GATE, INFERENCE, PREFIX, WEIGHTS, Bundle
 
 COHORT, OUT_OF_FOLD, FIGURES = "cohort_with_folds.csv", "out_of_fold.csv", "figures.md"
 
@@ -98,5 +98,5 @@ def inputs_digest(cases: Sequence[Case], files: Iterable[Path], *more: object) -
 
 def scoring_files(bundles: Iterable[Bundle]) -> list[Path]:
     """Return the files that decide these bundles' outlines and logits."""
-    parts = (Path("configs", "inference.json"), EXPORT, GATE, COMBINATION)
+    parts = (INFERENCE, WEIGHTS, EXPORT, GATE)
     return [path for bundle in bundles for part in parts if (path := bundle.root / part).exists()]

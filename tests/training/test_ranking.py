@@ -4,6 +4,7 @@ import json
 import shutil
 
 import pytest
+import torch
 from support.cohorts import with_labels_swapped, write_cohort
 
 from monai_nodule import Scorer, read_cohort
@@ -44,9 +45,10 @@ def test_a_network_that_learned_swapped_labels_is_refused_unless_the_user_vouche
 
 
 def test_a_combination_that_ranks_backwards_is_refused_though_its_parts_do_not(cohort, tmp_path, capsys):
-    path = shutil.copytree(SHIPPED / "lung_nodule_combined", tmp_path / "mine") / "models" / "combination.json"
-    combination = json.loads(path.read_text())
-    path.write_text(json.dumps(combination | {"weights": {key: -w for key, w in combination["weights"].items()}}))
+    path = shutil.copytree(SHIPPED / "lung_nodule_combined", tmp_path / "mine") / "models" / "model.pt"
+    weights = torch.load(path)
+    weights["vectors"][0] *= -1
+    torch.save(weights, path)
     assert (
         train(cohort, tmp_path / "run", "--model=combined", "--start=recalibrate", "--bundles", tmp_path / "mine") == 2
     )
