@@ -21,6 +21,7 @@ from monai.bundle.config_parser import ConfigParser
 
 from monai_nodule.bundle.ownership import file_digest
 from monai_nodule.errors import reading
+from monai_nodule.sampling.slabs import WINDOW_HU
 from monai_nodule.scoring.bundles import SHIPPED, WEIGHTS, Bundle
 
 Config = dict[str, Any]
@@ -29,9 +30,16 @@ Dependencies = dict[str, str]
 STARTING_WEIGHTS = "the starting weights"
 # Where a run reads, writes and computes, and what it reports. The data that these keys choose has digests of its own.
 _CIRCUMSTANCES = frozenset(
-    {"bundle_root", "output_dir", "cubes", "checkpoint", "cohort", "background", "fold", "folds"}
+    {"bundle_root", "output_dir", "cubes", "checkpoint", "cohort", "background", "dataset_dir", "fold", "folds"}
     | {"device", "workers", "export", "val_interval", "_meta_"}
 )
+# What the configs of version 0.1.0 left unsaid. A config that states just this trains the same network.
+# MONAI's parser spells the `#` of a reference as `::`.
+_DEFAULTS: dict[str, tuple[Any, ...]] = {
+    "window": (list(WINDOW_HU), "@settings::window"),
+    "inferer": ({"_target_": "SimpleInferer"}, "@train::inferer"),
+    "dataset_dir": ("@dataset_dir",),
+}
 # Upgrading these doesn't end a run.
 _LIBRARIES = {"monai_nodule", "monai", "torch", "ignite", "numpy", *sys.stdlib_module_names}
 _MODULE = re.compile(r'"(?:_target_": "|\$import |\$from )(\w+)')
@@ -63,9 +71,11 @@ def running_parser() -> ConfigParser | None:
 def dependencies_of(config: Config) -> Dependencies:
     """Return a digest of each key that bears on the weights, of the files and code it names, and of their start."""
     root = Path(str(config.get("bundle_root", ".")))
-    kept = {key: value for key, value in config.items() if key not in _CIRCUMSTANCES}
+    kept = without_defaults({key: value for key, value in config.items() if key not in _CIRCUMSTANCES})
     # Of the validation, training shares the transform alone.
-    kept["validate"] = kept.get("validate", {}).get("dataset", {}).get("transform")
+    validate = kept.get("validate", {})
+    transform = validate.get("dataset", {}).get("transform")
+    kept["validate"] = validate["preprocessing"] if transform == "@validate::preprocessing" else transform
     text = json.dumps(kept, default=str)
     found = {key: _digest(value) for key, value in json.loads(text, parse_int=float).items()}
     found["the files that the config names"] = _digest([file_digest(Path(name)) for name in _file_names(kept)])
@@ -74,6 +84,13 @@ def dependencies_of(config: Config) -> Dependencies:
         with reading(root / WEIGHTS):
             found[STARTING_WEIGHTS] = file_digest(root / WEIGHTS)
     return found
+
+
+def without_defaults(config: Any) -> Any:
+    """Return a config, or a part of one, less the entries that only spell out what version 0.1.0 did unasked."""
+    if isinstance(config, dict):
+        return {key: without_defaults(value) for key, value in config.items() if value not in _DEFAULTS.get(key, ())}
+    return list(map(without_defaults, config)) if isinstance(config, list) else config
 
 
 def changed(before: Dependencies, now: Dependencies, *, but: Collection[str] = ()) -> list[str]:

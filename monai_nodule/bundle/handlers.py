@@ -26,6 +26,7 @@ from monai_nodule.bundle.dependencies import (
     dependencies_of,
     read_checkpoint,
     running_parser,
+    without_defaults,
 )
 from monai_nodule.bundle.errors import exiting_on_bad_input
 from monai_nodule.bundle.ownership import OwnedFiles
@@ -60,7 +61,7 @@ class Resume:
 
     def __init__(self, path: str, parts: dict[str, Any], recipe: dict[str, Any]) -> None:
         self.path, self.parts = Path(path), parts
-        self.recipe = json.loads(json.dumps(recipe))
+        self.recipe = without_defaults(json.loads(json.dumps(recipe)))
         parser = running_parser()
         self.config: Config = dict(parser.get()) if parser else {}
         self.data = parser.get_parsed_content("data") if parser and "data" in self.config else None

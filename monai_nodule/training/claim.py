@@ -29,6 +29,8 @@ from monai_nodule.training.jobs import Job, arguments_of, configs_of
 from monai_nodule.training.run_folder import COHORT, FIGURES, OUT_OF_FOLD, Recipe, RunFolder
 
 FORMAT_VERSION = 1
+# Versions of the shipped bundles that have an earlier version's weights, and that version.
+_SAME_WEIGHTS = {"0.2.0": "0.1.0"}
 _DATA_KEYS = ("folds", "settings", "cubes", "background")
 # How version 0.1.0's files, of which it kept no record, are told from a user's of the same name.
 _SIGNATURES = {COHORT: b"fold", OUT_OF_FOLD: b"format_version,row,name,fold,start,", FIGURES: b"\n### Outline\n"}
@@ -167,9 +169,10 @@ class Claim:
 
 
 def _options(source: Bundle, recipe: Recipe, trained: bool) -> dict[str, Any]:
+    version = _SAME_WEIGHTS.get(source.metadata["version"], source.metadata["version"])
     if not trained:
-        return {"from": source.metadata["version"]}
-    start = {"from": source.metadata["version"]} if recipe.start == "fine-tune" else {}
+        return {"from": version}
+    start = {"from": version} if recipe.start == "fine-tune" else {}
     return {"start": recipe.start, "preset": recipe.preset, "epochs": recipe.epochs, **start}
 
 

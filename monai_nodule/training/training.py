@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Sequence
 from contextlib import nullcontext
+from itertools import product
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from monai_nodule import ranks
 from monai_nodule.arrays import Ints
 from monai_nodule.bundle.cards import copy_bundle, writing_bundle
 from monai_nodule.bundle.data import CubeContents
+from monai_nodule.bundle.export_record import write_export
 from monai_nodule.cohorts.cubes import CubeCache
 from monai_nodule.cohorts.folds import assign_folds
 from monai_nodule.cohorts.labels import Case
@@ -22,6 +24,7 @@ from monai_nodule.evaluation.ranking import ranks_backwards
 from monai_nodule.evaluation.rules import labels_of
 from monai_nodule.evaluation.summary import model_titles
 from monai_nodule.scoring.bundles import DEFAULT_MODEL, TRAINING, Bundle, find_bundle
+from monai_nodule.scoring.chain import EXPORT_RECORD
 from monai_nodule.scoring.runtime import resolve_device
 from monai_nodule.training.claim import Claim
 from monai_nodule.training.combining import stacked_values
@@ -66,6 +69,7 @@ def train(
         if ranks.rank():
             return None
 
+        _record_exports(("outline", *trained), recipe.folds, run)
         device, untrained = recipe.scoring_device, {} if trained else scoring
         if "outline" in trained:
             print("Fitting the outline's gate.", file=sys.stderr)
@@ -94,6 +98,15 @@ def _prepare(cases: Sequence[Case], outline: Bundle, claim: Claim, jobs: int) ->
             with writing_bundle(run.bundle("outline")) as root:
                 copy_bundle(outline.root, root, output_dir=run.root)
     ranks.gathered("prepared", None)
+
+
+def _record_exports(models: Sequence[str], folds: int, run: RunFolder) -> None:
+    """Export the networks that version 0.1.0 trained again. Without a record, they would score through MONAI."""
+    for model, fold in product(models, (*range(folds), None)):
+        if run.is_trained(model, fold) and not ((root := run.bundle(model, fold)) / EXPORT_RECORD).exists():
+            with run.bundle_files(model, fold).updating() as stage:
+                copy_bundle(root, stage / root.name, output_dir=run.root)
+                write_export(stage / root.name)
 
 
 def _refuse_backwards(seen: Observations, models: list[str], claim: Claim) -> None:

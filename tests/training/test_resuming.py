@@ -6,16 +6,21 @@ import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 import torch
 from support.cohorts import as_version_0_1_0, visible_files, write_cohort
 
 from monai_nodule import Scorer
+from monai_nodule.bundle.dependencies import changed, dependencies_of, load_config
 from monai_nodule.cli.main import main
+from monai_nodule.files import read_json, write_json
 from monai_nodule.scoring.bundles import SHIPPED
 
 MCN = "lung_nodule_mcn"
+RELEASED = Path(__file__).with_name("configs-0.1.0")
+FORMAT_1 = Path(__file__).parents[1] / "bundle" / "format-1"
 VERSIONS = pytest.mark.parametrize("age", [lambda folder: None, as_version_0_1_0], ids=["current", "0.1.0"])
 
 
@@ -90,6 +95,36 @@ def test_a_run_carries_on_and_leaves_the_users_files(inputs, run, age, capfd):
     assert (run / MCN / "models" / "model.pt").read_bytes() == weights
     assert "probability" in Scorer(bundles=run).model.score_meaning
     assert [path.read_text() for path in users] == ["mine"] * 4
+
+
+@pytest.mark.parametrize("overlay", sorted(RELEASED.glob("*/*.json")), ids=lambda path: path.parent.name + path.stem)
+def test_the_shipped_configs_train_what_those_of_0_1_0_did_until_the_window_changes(overlay):
+    released, shipped = overlay.parent, SHIPPED / overlay.parent.name / "configs"
+    before, now, windowed = (
+        dependencies_of(load_config([folder / "train.json", folder / overlay.name], overrides))
+        for folder, overrides in ((released, {}), (shipped, {}), (shipped, {"settings#window": [-1000, 400]}))
+    )
+    assert changed(before, now) == [] and changed(before, windowed) == ["settings"]
+
+
+def test_a_run_with_the_bundles_of_0_1_0_carries_on_and_gets_exports_that_count(inputs, run, capfd):
+    as_version_0_1_0(run)
+    notes = read_json(run / "run.json")
+    write_json(
+        run / "run.json",
+        notes | {"models": {name: options | {"from": "0.1.0"} for name, options in notes["models"].items()}},
+    )
+    for root in list(run.rglob("lung_nodule_*/")):
+        for folder in (RELEASED, FORMAT_1):
+            shutil.copytree(folder / root.name, root / "configs", dirs_exist_ok=True)
+        (root / "models" / "export.json").unlink()
+    # The job of one fold was killed before it wrote its bundle.
+    shutil.rmtree(run / "folds" / "1" / MCN)
+    assert train(inputs, run) == 0
+    said = capfd.readouterr().err
+    assert "Resuming after epoch 1" in said and "Epoch" not in said
+    for name in ("model.pt", "calibration.json", "export.json"):
+        assert (run / MCN / "models" / name).read_bytes() == (inputs / "run" / MCN / "models" / name).read_bytes()
 
 
 def test_a_checkpoint_of_0_1_0_that_may_have_had_another_loss_is_trained_again(inputs, run):
