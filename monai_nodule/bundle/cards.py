@@ -12,7 +12,8 @@ from typing import Any
 from monai_nodule.bundle.ownership import OwnedFiles
 from monai_nodule.cohorts.labels import Case
 from monai_nodule.files import read_json, write_bytes, write_json
-from monai_nodule.scoring.bundles import DOUBT, METADATA, REQUIRES, TRAINED_ON
+from monai_nodule.scoring.bundles import DOUBT, EXPORT, METADATA, REQUIRES, TRAINED_ON
+from monai_nodule.scoring.chain import EXPORT_RECORD
 
 _RATED = (
     "the probability that radiologists would rate the nodule as more likely malignant than benign; "
@@ -29,7 +30,15 @@ _FILES = {
     ".": ("LICENSE",),
     "configs": ("metadata.json", "inference.json", "train.json", "evaluate.json", "paper.json"),
     "docs": ("README.md", "trained_on.txt"),
-    "models": ("model.pt", "model.onnx", "calibration.json", "size_alone.json", "gate.json", "combination.json"),
+    "models": (
+        "model.pt",
+        "model.onnx",
+        "export.json",
+        "calibration.json",
+        "size_alone.json",
+        "gate.json",
+        "combination.json",
+    ),
 }
 _CARD = """# {name}
 
@@ -129,7 +138,8 @@ def describe_bundle(
     uncertain, if it is.
     """
     metadata: dict[str, Any] = read_json(root / METADATA)
-    weights = b"".join(path.read_bytes() for path in sorted((root / "models").iterdir()) if path.suffix != ".onnx")
+    fitted = set((root / "models").iterdir()) - {root / EXPORT, root / EXPORT_RECORD}
+    weights = b"".join(path.read_bytes() for path in sorted(fitted))
     version = f"{metadata['version'].partition('+')[0]}+{hashlib.sha256(weights).hexdigest()[:8]}"
     rated = all(case.malignant is None for case in cases)
     labels = "radiologists' ratings" if rated else label_meaning or "the cohort's column `malignant`"

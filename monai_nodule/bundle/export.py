@@ -2,46 +2,29 @@
 
 from __future__ import annotations
 
-import copy
 import io
+import json
 import re
-import warnings
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import torch
 from ignite.engine import Engine, Events
 from monai.handlers.utils import write_metrics_reports
 
 from monai_nodule import ranks
-from monai_nodule.bundle.cards import bundle_paths, copy_definition, describe_bundle, writing_bundle
-from monai_nodule.bundle.data import CohortData
+from monai_nodule.bundle.cards import bundle_paths, copy_bundle, copy_definition, describe_bundle, writing_bundle
+from monai_nodule.bundle.dependencies import Config, running_parser
 from monai_nodule.bundle.errors import exiting_on_bad_input
-from monai_nodule.bundle.outputs import AllOutputs
+from monai_nodule.bundle.export_record import write_export
 from monai_nodule.bundle.ownership import OwnedFiles
+from monai_nodule.cohorts.labels import Case
 from monai_nodule.files import read_json, write_bytes, write_json
-from monai_nodule.scoring.bundles import EXPORT, METADATA, WEIGHTS
+from monai_nodule.scoring.bundles import INFERENCE, METADATA, REQUIRES, TRAINING, WEIGHTS, Bundle
 
 _METRICS = "metrics.csv"
 _UNRECORDED_METRICS = re.compile(rb"val_(auc|mean_dice),([01]\.\d+|nan)\r?\n")  # as version 0.1.0 wrote it
-
-
-def onnx_bytes(network: torch.nn.Module, shapes: dict[str, list[int]]) -> bytes:
-    """The network for ONNX Runtime, taking a batch of any size. `shapes` are those of one sample's inputs."""
-    buffer = io.BytesIO()
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        # The tracing exporter is ten times faster than dynamo's, and writes no source paths into the file.
-        torch.onnx.export(
-            AllOutputs(copy.deepcopy(network)).cpu().eval(),
-            tuple(torch.zeros(2, *shape) for shape in shapes.values()),
-            buffer,  # type: ignore[arg-type]
-            input_names=list(shapes),
-            dynamic_axes={name: {0: "batch"} for name in shapes},
-            opset_version=17,
-            dynamo=False,
-        )
-    return buffer.getvalue()
 
 
 def save_weights(network: torch.nn.Module, root: Path) -> None:
@@ -50,10 +33,20 @@ def save_weights(network: torch.nn.Module, root: Path) -> None:
     write_bytes(root / WEIGHTS, buffer.getvalue())
 
 
-class WriteBundle:
-    """When training ends, writes a copy of the bundle with the new weights, their export and their settings.
+class _Cohort(Protocol):
+    trained_on: list[Case]
 
-    The copy has no calibration: that needs out-of-fold scores, which `monai-nodule train` adds.
+
+class WriteBundle:
+    """When training ends, writes a copy of the bundle with the new weights, their export and their definition.
+
+    The copy has no calibration: that needs out-of-fold scores, which `monai-nodule train` adds. A combination's copy
+    carries the bundles that it was fitted to.
+
+    Args:
+        settings: the constants of the network and its input, which go into the copy's configs.
+        shapes: those of one sample's inputs, by name.
+        shared: the keys of the running config that go there too, with its overrides and the keys that they refer to.
     """
 
     def __init__(
@@ -63,11 +56,14 @@ class WriteBundle:
         network: torch.nn.Module,
         settings: dict[str, Any],
         shapes: dict[str, list[int]],
-        data: CohortData,
+        data: _Cohort,
         fine_tune: bool,
+        shared: Sequence[str] = ("network_def",),
     ) -> None:
         self.source, self.target, self.fine_tune = Path(source), Path(target), fine_tune
         self.network, self.settings, self.shapes, self.data = network, settings, shapes, data
+        parser = running_parser()
+        self.definition = _entries(dict(parser.get()), shared) if parser else {}
         if self.source.resolve() == self.target.resolve():
             raise SystemExit(f"Error: training would overwrite {source}. Choose another output_dir.")
 
@@ -82,9 +78,9 @@ class WriteBundle:
     def __call__(self, engine: Engine) -> None:
         with writing_bundle(self.target) as root:
             copy_definition(self.source, root, output_dir=self.target.parent, inherits=self.fine_tune)
-            for name in ("train.json", "inference.json"):
-                path = root / "configs" / name
-                write_json(path, read_json(path) | {"settings": self.settings})
+            for path in (root / TRAINING, root / INFERENCE):
+                config = read_json(path)
+                write_json(path, config | self.definition | {"settings": config.get("settings", {}) | self.settings})
             metadata = read_json(root / METADATA)
             inputs = metadata["network_data_format"]["inputs"]
             for name, (channels, *spatial) in self.shapes.items():
@@ -92,7 +88,22 @@ class WriteBundle:
             write_json(root / METADATA, metadata)
             save_weights(self.network, root)
             describe_bundle(root, self.data.trained_on, start="fine-tune" if self.fine_tune else "scratch")
-            write_bytes(root / EXPORT, onnx_bytes(self.network, self.shapes))
+            write_export(root)
+            if (source := Bundle.read(self.source)).is_combination:
+                for part in (part for part in source.with_dependencies().values() if part is not source):
+                    copy_bundle(part.root, root / REQUIRES / part.metadata["name"], output_dir=self.target.parent)
+
+
+def _entries(config: Config, keys: Sequence[str]) -> Config:
+    """Return those keys of a config and all that they refer to, less the ones that each config sets for itself."""
+    found, waiting = {}, list(keys)
+    while waiting:
+        if (key := waiting.pop()) in config and key not in {*found, "bundle_root", "device", "settings"}:
+            # MONAI's parser spells the `#` of a reference as `::`.
+            text = re.sub(r"@\w+(::\w+)+", lambda reference: reference[0].replace("::", "#"), json.dumps(config[key]))
+            found[key] = json.loads(text)
+            waiting += re.findall(r"@(\w+)", text)
+    return found
 
 
 class SaveMetrics:

@@ -5,6 +5,7 @@ Each takes a dictionary with an `Example` under "example".
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from monai_nodule.rgd.patches import RgdInputs
 from monai_nodule.rgd.sampling import draw_images, draw_radiomics
 from monai_nodule.sampling import views
 from monai_nodule.sampling.example import Example
-from monai_nodule.sampling.slabs import AXIAL
+from monai_nodule.sampling.slabs import AXIAL, WINDOW_HU
 
 Item = dict[str, Any]
 
@@ -76,11 +77,23 @@ class FindVoxelsd(Transform):
         return {**data, "voxels": np.argwhere(data["example"].mask)}
 
 
+class NoduleCubed(Transform):
+    """Gives what a scoring bundle's `OutlineNoduled` gives, for training, so that any transform can follow.
+
+    That is "image" in HU and "mask", each `(1, S, S, S)` along L, P and S, and "label", from 0 to 1.
+    """
+
+    def __call__(self, data: Item) -> dict[str, Array]:
+        example = data["example"]
+        image, mask = (volume[None].astype(np.float32) for volume in (example.hu, example.mask))
+        return {"image": image, "mask": mask, "label": np.array(example.target, np.float32)}
+
+
 class McnPatchesd(Transform):
     """Gives 3D-MCN's axial patches on the mask's box."""
 
-    def __init__(self, size: int, spacing: float) -> None:
-        self.patches = McnPatches(size, spacing=spacing)
+    def __init__(self, size: int, spacing: float, window: Sequence[float] = WINDOW_HU) -> None:
+        self.patches = McnPatches(size, spacing=spacing, window=window)
 
     def __call__(self, data: Item) -> dict[str, Array]:
         example = data["example"]
@@ -91,8 +104,8 @@ class McnPatchesd(Transform):
 class RandMcnPatchesd(RandomTransform):
     """Gives random views of 3D-MCN's patches, on a box jittered as the outline network's would be."""
 
-    def __init__(self, size: int, spacing: float, augmented: bool) -> None:
-        self.patches = McnPatches(size, spacing=spacing)
+    def __init__(self, size: int, spacing: float, augmented: bool, window: Sequence[float] = WINDOW_HU) -> None:
+        self.patches = McnPatches(size, spacing=spacing, window=window)
         self.augmented = augmented
 
     def __call__(self, data: Item) -> list[dict[str, Array]]:

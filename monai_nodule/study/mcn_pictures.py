@@ -9,6 +9,7 @@ import numpy as np
 from monai_nodule.evaluation.tables import Table, value
 from monai_nodule.mcn.patches import SLICES, McnPatches
 from monai_nodule.outline.measurements import soft_box
+from monai_nodule.sampling.slabs import AXIAL
 from monai_nodule.study import figures
 from monai_nodule.study.context import Context, Section
 from monai_nodule.study.mcn_experiments import MEASURES, RULE, measures, scale_scores
@@ -22,7 +23,7 @@ def disagreement(context: Context) -> Section:
     split = (scores > 0.5).any(axis=1) & (scores <= 0.5).any(axis=1)
     rows = [row for row in np.argsort(-np.ptp(scores, axis=1)) if outlined[row]][:_SHOWN]
     settings = context.networks.config("mcn")["settings"]
-    cut, nodules = McnPatches(settings["patch_size"], spacing=settings["spacing"]), []
+    cut, nodules = McnPatches.of(settings | {"planes": [AXIAL], "mirrored": False}), []
     for fold in np.unique(context.seen.folds[rows]):
         for row, hu, shares in context.features.clicked(int(fold)):
             if row in rows:

@@ -21,6 +21,7 @@ _CHUNK = 2**20
 _FITTED = (
     "models/calibration.json",
     "models/combination.json",
+    "models/export.json",
     "models/gate.json",
     "models/model.onnx",
     "models/size_alone.json",
