@@ -77,6 +77,7 @@ class CohortData:
         settings: the bundle's.
         cubes: the folder of the cache of cubes.
         background: a table of places without a nodule, added to the training items.
+        dataset_dir: the folder that `cohort` and `background` are relative to.
     """
 
     @exiting_on_bad_input()
@@ -88,14 +89,15 @@ class CohortData:
         settings: dict[str, Any],
         cubes: str,
         background: str | None = None,
+        dataset_dir: str = ".",
     ) -> None:
         if not cohort:
             raise InputError("No cohort was given. Add --cohort COHORT.csv.")
-        self.trained_on, self.held_out = split(read_cases(str(cohort)), fold, folds)
+        self.trained_on, self.held_out = split(read_cases(Path(str(dataset_dir), str(cohort))), fold, folds)
         self._cache = CubeCache(Path(cubes), settings["cube_size"], settings["spacing"])
         self.contents = CubeContents(self._cache, self.trained_on)
         unseen = {case.mark.patient_id for case in self.held_out}
-        marks = read_cohort(str(background)) if background else []
+        marks = read_cohort(Path(str(dataset_dir), str(background))) if background else []
         self._background = [mark for mark in marks if mark.patient_id not in unseen]
 
     @exiting_on_bad_input()

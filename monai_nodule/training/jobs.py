@@ -82,6 +82,7 @@ def arguments_of(job: Job, recipe: Recipe, run: RunFolder) -> dict[str, Any]:
     """Return the keys that the job sets in its config."""
     arguments = {
         "bundle_root": str(job.source),
+        "dataset_dir": ".",
         "cohort": str(run.cohort),
         "cubes": str(run.root / "cubes"),
         "background": str(recipe.background) if recipe.background and job.name == "outline" else None,

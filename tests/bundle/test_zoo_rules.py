@@ -14,6 +14,7 @@ from monai_nodule.scoring.chain import parse_with_monai
 INFERENCE_KEYS = "bundle_root device dataset_dir dataset network_def inferer evaluator output_dir"
 TRAINING_KEYS = (
     "train#trainer train#dataset train#handlers validate#evaluator validate#dataset validate#handlers val_interval"
+    " dataset_dir train#inferer"
 )
 
 
@@ -35,9 +36,8 @@ def test_the_files_the_card_and_the_standard_keys(root):
     for section in ("Model overview", "Data", "Input and output", "Performance", "References", "License"):
         assert f"## {section}\n" in (root / "docs" / "README.md").read_text()
     for name, keys in {"inference": INFERENCE_KEYS, "train": TRAINING_KEYS}.items():
-        if name == "inference" or metadata["name"] != "lung_nodule_combined":
-            parser = ConfigWorkflow(str(root / "configs" / f"{name}.json"), logging_file=False).parser
-            assert [key for key in keys.split() if key not in parser] == []
+        parser = ConfigWorkflow(str(root / "configs" / f"{name}.json"), logging_file=False).parser
+        assert [key for key in keys.split() if key not in parser] == []
 
 
 def test_the_network_takes_what_the_metadata_says_and_exports_to_torchscript(root, tmp_path):
