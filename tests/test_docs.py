@@ -48,7 +48,7 @@ def files(phantom, tmp_path_factory):
     "page", [page for page in PAGES if {"sh", "python"} & dict(blocks_of(page)).keys()], ids=lambda page: page.stem
 )
 def test_the_examples_run(page, files, tmp_path):
-    if page.stem == "server":
+    if page.stem in ("server", "own-model"):
         pytest.importorskip("monailabel", reason="needs the label extra")
     folder = shutil.copytree(files, tmp_path / "here")
     (folder / "bundles").symlink_to(SHIPPED)
