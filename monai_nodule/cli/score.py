@@ -28,6 +28,7 @@ _PARAMETER_KEYS = re.compile(rb'"(setting|imageType|featureClass)"\s*:')
 
 
 def add_arguments(parser: ArgumentParser) -> None:
+    """Add the command's arguments."""
     parser.add_argument(
         "scan", metavar="SCAN", help="a DICOM folder, file or zip, a NIfTI, NRRD, MHA or MHD file, or a cohort table"
     )
@@ -100,6 +101,7 @@ def _names_parameters(word: str) -> bool:
 
 
 def run(arguments: Namespace) -> int:
+    """Score, and return the exit status."""
     from monai_nodule import ranks
     from monai_nodule.cli.output import deliver
 

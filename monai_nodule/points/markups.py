@@ -20,6 +20,7 @@ _MM_PER_UNIT = {"mm": 1.0, "um": 0.001, "µm": 0.001, "cm": 10.0, "m": 1000.0}
 
 
 def note_unplaced(name: str, path: Path) -> None:
+    """Log that a point which was listed but never placed is skipped."""
     logger.warning("Skipped %r in %s: it is listed, but is no placed point.", name, path)
 
 

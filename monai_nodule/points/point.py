@@ -52,12 +52,15 @@ class Point:
 
     @classmethod
     def in_frame(cls, frame: Frame, values: Iterable[float], name: str = "", facts: Facts = UNSTATED) -> Point:
+        """Make a point whose frame is given by its name."""
         return cls(name, facts=facts, **{frame: values})
 
     def with_facts(self, facts: Facts) -> Point:
+        """Return the point with `facts` added to those that it has."""
         return Point.in_frame(self.frame, self.position, self.name, self.facts | facts)
 
     def lps_in(self, geometry: Geometry) -> Vector:
+        """Return the position in LPS mm. Only voxel indices need the scan's geometry."""
         return self.position if self.frame == "lps" else vector(geometry.lps_from_voxel(self.position))
 
 

@@ -58,10 +58,12 @@ class Record:
         return self.cells[column] if column else ""
 
     def refuse_extra_cells(self) -> None:
+        """Refuse a row with more cells than the header, whose cells may have moved to other columns."""
         if self.overlong:
             raise InputError(f"{self.where} has more cells than the header. Quote cells that hold the separator.")
 
     def number(self, column: str) -> float:
+        """Return a cell as a number, or refuse it with its place in the file."""
         return parse_number(self.text(column), f"{self.where}, column {column}")
 
     @property

@@ -57,5 +57,5 @@ def _row(nodule: Nodule, parts: list[str]) -> list[str]:
     size = ["-"] * 2
     if nodule.mask:
         size = [f"{nodule.long_axis_mm:.1f} x {nodule.short_axis_mm:.1f}", f"{nodule.volume_mm3:,.0f}"]
-    scores = ("-" if own is None else probability_text(own) for own in (nodule.score, *map(nodule.scores.get, parts)))
+    scores = ("-" if one is None else probability_text(one) for one in (nodule.score, *map(nodule.scores.get, parts)))
     return [printable(nodule.name), outcome(nodule), nodule.type or "-", *scores, *size]

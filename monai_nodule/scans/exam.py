@@ -24,6 +24,7 @@ class Exam:
 
     @classmethod
     def of_dicom(cls, header: Any) -> Exam:
+        """Read a DICOM header. Blank and placeholder values become None."""
         date = next(
             filter(None, (_date(header.get(f"{part}Date")) for part in ("Study", "Series", "Acquisition"))), None
         )
@@ -47,8 +48,8 @@ class Exam:
     def differs_in(self, other: Exam) -> str | None:
         """What shows that the two are of different patients."""
         for name, words in (("patient_id", "patient ID"), ("born", "date of birth"), ("sex", "sex")):
-            own, theirs = getattr(self, name), getattr(other, name)
-            if own and theirs and own != theirs:
+            mine, theirs = getattr(self, name), getattr(other, name)
+            if mine and theirs and mine != theirs:
                 return words
         return None
 

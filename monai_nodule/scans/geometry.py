@@ -115,6 +115,7 @@ class Geometry:
         return covered
 
     def describe_extent(self) -> str:
+        """Word the range of L, P and S that the voxels span, for a message."""
         corners = self.lps_from_voxel(list(product(*((0, count - 1) for count in self.shape))))
         spans = zip("LPS", corners.min(axis=0), corners.max(axis=0), strict=True)
         return ", ".join(f"{axis} {low:.0f} to {high:.0f}" for axis, low, high in spans) + " mm"

@@ -27,6 +27,7 @@ class Grid:
 
     @property
     def affine(self) -> Floats:
+        """The 4 x 4 matrix from voxel indices to LPS mm."""
         affine = np.diag([self.spacing] * 3 + [1.0])
         affine[:3, 3] = self.origin
         return affine
@@ -36,7 +37,9 @@ class Grid:
         return np.ix_(*(start + np.arange(self.size) * self.spacing for start in self.origin))  # type: ignore[return-value]
 
     def lps_from_voxel(self, voxels: ArrayLike) -> Floats:
+        """Return the LPS positions `(..., 3)`, in mm, of fractional indices `(..., 3)`."""
         return np.asarray(self.origin) + np.asarray(voxels) * self.spacing
 
     def voxel_from_lps(self, lps: ArrayLike) -> Floats:
+        """Return the fractional indices `(..., 3)` of LPS positions `(..., 3)`."""
         return (np.asarray(lps) - np.asarray(self.origin)) / self.spacing

@@ -18,6 +18,8 @@ _NOISE_HU = 20.0
 
 @dataclass(frozen=True)
 class DrawnNodule:
+    """A nodule to draw into the synthetic chest."""
+
     name: str
     lps: Vector
     diameter: float
@@ -57,6 +59,7 @@ def chest_phantom(nodules: Sequence[DrawnNodule] = DEMO_NODULES) -> tuple[Floats
 
 
 def phantom_scan(nodules: Sequence[DrawnNodule] = DEMO_NODULES) -> Scan:
+    """Return the synthetic chest as a scan in memory."""
     hu, affine = chest_phantom(nodules)
     return Scan.from_array(hu, affine_lps=affine, source="synthetic phantom")
 

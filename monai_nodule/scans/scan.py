@@ -36,6 +36,7 @@ class FileVoxels:
         self._reopen, self._read = reopen, read
 
     def __call__(self, block: Block) -> Array:
+        """Return a block's values, indexed i, j, k."""
         self._read = self._read or self._reopen()
         return self._read(block)
 

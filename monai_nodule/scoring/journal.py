@@ -58,9 +58,11 @@ class Journal:
 
     @staticmethod
     def key(*parts: object) -> str:
+        """Return a hash of all that an answer depends on."""
         return hashlib.sha256(repr(parts).encode(errors="backslashreplace")).hexdigest()
 
     def take(self, key: str) -> Nodule | None:
+        """Return the answer that an earlier run kept under `key`, once."""
         return self._kept.pop(key, None)
 
     def add(self, key: str, nodule: Nodule) -> None:

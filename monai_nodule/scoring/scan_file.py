@@ -19,6 +19,7 @@ class OpenScan:
     scan: Scan
 
     def __call__(self) -> Scan:
+        """Return the scan, or raise `InputError` if it is no longer there as it was scored."""
         return self.scan
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -32,6 +33,7 @@ class LostScan:
     source: str
 
     def __call__(self) -> Scan:
+        """Return the scan, or raise `InputError` if it is no longer there as it was scored."""
         raise InputError(f"{self.source} was a scan in memory, whose voxels a pickled result doesn't keep.")
 
 
@@ -49,6 +51,7 @@ class ScanFile:
         return cls(path.absolute(), series, state_at(path))
 
     def __call__(self) -> Scan:
+        """Return the scan, or raise `InputError` if it is no longer there as it was scored."""
         if state_at(self.path) != self.state:
             raise InputError(f"{self.path} has changed since it was scored. Score it again.")
         return open_scan(self.path, series=self.series)

@@ -29,6 +29,7 @@ def embeddings(labels: Floats, features: Mapping[str, Floats]) -> Figure:
 
 
 def histograms(scores: Floats, groups: Mapping[str, Bools]) -> Figure:
+    """Plot the scores of each group of rows in a panel of its own."""
     figure, panels = new_figure(len(groups), size=(7.5, 2.7), sharey=True)
     for axes, (name, rows) in zip(panels, groups.items(), strict=True):
         axes.hist(scores[rows], np.linspace(0, 1, 11), color=COLOURS[1], edgecolor="white")
