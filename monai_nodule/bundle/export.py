@@ -96,7 +96,8 @@ class WriteBundle:
 
 def _entries(config: Config, keys: Sequence[str]) -> Config:
     """Return those keys of a config and all that they refer to, less the ones that each config sets for itself."""
-    found, waiting = {}, list(keys)
+    found: Config = {}
+    waiting = list(keys)
     while waiting:
         if (key := waiting.pop()) in config and key not in {*found, "bundle_root", "device", "settings"}:
             # MONAI's parser spells the `#` of a reference as `::`.

@@ -10,7 +10,6 @@ from fastapi import HTTPException
 from monailabel.interfaces.app import MONAILabelApp
 
 from monai_nodule import __version__
-from monai_nodule.arrays import Network
 from monai_nodule.errors import InputError
 from monai_nodule.label.endpoints import replace_stock_handlers
 from monai_nodule.label.sources import Sources
@@ -19,7 +18,8 @@ from monai_nodule.points.point import Point
 from monai_nodule.scans.phantom import DEMO_NODULES, phantom_scan
 from monai_nodule.scans.scan import Scan
 from monai_nodule.scoring.bundles import DEFAULT_MODEL, PREFIX, Bundle, scoring_models
-from monai_nodule.scoring.runtime import load_network, resolve_device
+from monai_nodule.scoring.chain import Chain, load_chain
+from monai_nodule.scoring.runtime import resolve_device
 from monai_nodule.scoring.scorer import Scorer
 
 
@@ -57,12 +57,12 @@ class NoduleApp(MONAILabelApp):  # type: ignore[misc]
         models = list(scoring_models(folder))
         if not models:
             raise InputError(f"{folder} holds no bundle that gives a score.")
-        networks: dict[Path, Network] = {}
+        chains: dict[Path, Chain] = {}
 
-        def load_once(bundle: Bundle, device: str) -> Network:
-            if (root := bundle.root.resolve()) not in networks:
-                networks[root] = load_network(bundle, device)
-            return networks[root]
+        def load_once(bundle: Bundle, device: str) -> Chain:
+            if (root := bundle.root.resolve()) not in chains:
+                chains[root] = load_chain(bundle, device)
+            return chains[root]
 
         scorers = {model: Scorer(model, bundles=folder, device=self.device, load=load_once) for model in models}
         # A network's first run is its slowest, and no user should wait for it.

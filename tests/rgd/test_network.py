@@ -1,3 +1,4 @@
+import shutil
 from math import log
 
 import numpy as np
@@ -6,7 +7,9 @@ import pytest
 import torch
 from torch import nn
 
-from monai_nodule.bundle.export import onnx_bytes
+from monai_nodule.bundle.export import save_weights
+from monai_nodule.bundle.export_record import write_export
+from monai_nodule.files import write_json
 from monai_nodule.rgd.backbones import BACKBONES, attention
 from monai_nodule.rgd.backbones.googlenet import Inception
 from monai_nodule.rgd.backbones.layers import output_width
@@ -15,6 +18,7 @@ from monai_nodule.rgd.fusion import ensemble, ensemble_weights
 from monai_nodule.rgd.graph import Gcn, adjacency
 from monai_nodule.rgd.loss import focal_loss
 from monai_nodule.rgd.network import Rgd
+from monai_nodule.scoring.bundles import EXPORT, INFERENCE, METADATA, find_bundle
 
 DECISIONS = torch.tensor([[1, 1, 0], [1, 1, 1], [0, 1, 1], [0, 0, 0]]).bool()
 ALIKE = [[1, 0.75, 0.5], [0.75, 1, 0.75], [0.5, 0.75, 1]]
@@ -71,7 +75,7 @@ def test_each_backbone_has_its_namesakes_layers(size, width, compact):
     assert sum(getattr(module, "groups", 1) > 1 for module in built["mobilenet"].modules()) == 13
 
 
-def test_the_two_backbones_that_do_not_ship_export_and_every_part_counts():
+def test_the_two_backbones_that_do_not_ship_export_and_every_part_counts(tmp_path):
     torch.manual_seed(0)
     network = Rgd(
         backbones=["shufflenet", "mobilenet"], size=40, width=8, compact=True, features=8, grouped_lbp=True
@@ -80,7 +84,20 @@ def test_the_two_backbones_that_do_not_ship_export_and_every_part_counts():
     nn.init.normal_(network.fusion.from_graph.weight)
     nn.init.normal_(network.fusion.from_radiomics.weight)
     images, radiomics = torch.rand(3, 1, 8, 40, 40), torch.rand(3, 900)
-    session = onnxruntime.InferenceSession(onnx_bytes(network, {"image": [1, 8, 40, 40], "radiomics": [900]}))
+    bundle = find_bundle("rgd")
+    root = shutil.copytree(bundle.root, tmp_path / bundle.root.name)
+    bundle.config["settings"] |= {
+        "backbones": ["shufflenet", "mobilenet"],
+        "patch_size": 40,
+        "features": 8,
+        "channels": 1,
+    }
+    bundle.metadata["network_data_format"]["inputs"]["image"] |= {"num_channels": 1, "spatial_shape": [8, 40, 40]}
+    write_json(root / INFERENCE, bundle.config)
+    write_json(root / METADATA, bundle.metadata)
+    save_weights(network, root)
+    write_export(root)
+    session = onnxruntime.InferenceSession(root / EXPORT)
     logits = network(images, radiomics).detach()
     assert session.run(None, {"image": images.numpy(), "radiomics": radiomics.numpy()})[0] == pytest.approx(
         logits, abs=1e-4
