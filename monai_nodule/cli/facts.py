@@ -78,6 +78,8 @@ def nodule_facts(
                     f"{_flag(fact)} is ambiguous: {counts[name]} nodules are named {name!r}. Give each its own name, "
                     f"or put the value into a column {fact}."
                 )
+            if getattr(by_name.get(name, UNSTATED) if named else for_all, fact) not in (None, getattr(facts, fact)):
+                raise InputError(f"{_flag(fact)} is given twice for one nodule, with different values.")
             if named:
                 by_name[name] = by_name.get(name, UNSTATED) | facts
             elif len(rows) > 1 and fact != "nodule_history":

@@ -59,9 +59,11 @@ def advise(finding: Finding) -> Advice:
     if facts.of_a_child:
         return Advice(sentences=("No guideline or risk model is given for a child.",) if facts.setting else ())
     risk, brock = _brock(finding)
-    if facts.setting is None:
-        return Advice(brock_risk=risk, sentences=brock)
-    advice = _incidental(finding) if facts.setting == "incidental" else _screening(finding)
+    if facts.cyst_growth and not facts.cyst:
+        # Of the two kinds, this is the one for which any growth is 4B.
+        finding = replace(finding, facts=replace(facts, cyst="multilocular"))
+    guideline = _incidental if facts.setting == "incidental" else _screening
+    advice = guideline(finding) if facts.setting else Advice()
     alert = " ".join(_alerts(finding, advice)) or None
     sentences = (*filter(None, [alert]), *advice.sentences, *brock)
     return replace(advice, alert=alert, brock_risk=risk, sentences=sentences)
@@ -75,21 +77,15 @@ def advise_on_a_mass(facts: Facts) -> Advice:
     return Advice(alert=alert, sentences=(alert,) if facts.setting else ())
 
 
-def exam_notes(facts: Facts) -> Iterator[str]:
-    """Sentences for Lung-RADS' category 0 and modifier S, which belong to the exam and not to a nodule."""
-    if facts.incomplete_exam:
-        step = lung_rads.CATEGORY_0_STEP[facts.incomplete_exam]
-        yield f"The exam is Lung-RADS 0 unless a nodule is 4B or 4X: {step}."
-    if facts.significant_finding:
-        yield "Modifier S: a significant finding other than lung cancer needs its own management."
-
-
 def _screening(finding: Finding) -> Advice:
     answer, unknowns = partial(lung_rads.category, finding), lung_rads.unknowns(finding)
-    found, question = branches(answer, unknowns), deciding_question(answer, unknowns)
+    found = branches(answer, unknowns)
+    question = deciding_question(lambda **values: lung_rads.NEXT_STEP[answer(**values)], unknowns)
     possible = sorted({category for _, category in found}, key=lung_rads.CATEGORIES.index)
     sentences = _worst_first(found, possible, question, lambda c: (f"Lung-RADS {c}", lung_rads.NEXT_STEP[c]))
-    notes = (*_screening_notes(finding, possible[-1]), *exam_notes(finding.facts))
+    notes = [*_screening_notes(finding, possible[-1])]
+    if finding.facts.incomplete_exam and possible[0] not in ("4B", "4X"):
+        notes.append("That is the nodule's own category. The exam is incomplete, so see the patient's.")
     return Advice(lung_rads=" or ".join(possible), question=question, sentences=(*sentences, *notes))
 
 
@@ -118,11 +114,13 @@ def _incidental(finding: Finding) -> Advice:
     possible = sorted({step for _, step in found}, key=lambda step: step.urgency)
     sentences = _worst_first(found, possible, question, lambda step: ("Fleischner 2017", step.value))
     scope = f"That is for patients from age {fleischner.FROM_AGE} without known cancer or immunosuppression."
+    of_screening = finding.facts.incomplete_exam or finding.facts.significant_finding
+    unused = ["Category 0 and the modifier S belong to screening, so they don't change this."] if of_screening else []
     return Advice(
         fleischner=" | ".join(f"{_if(conditions)}: {step.value}".lstrip(": ") for conditions, step in found),
         step=possible[-1],
         question=question,
-        sentences=(*sentences, scope, *_sign_notes(finding)),
+        sentences=(*sentences, scope, *unused, *_sign_notes(finding)),
     )
 
 
@@ -143,7 +141,8 @@ def _worst_first(
 
 
 def _if(conditions: Conditions) -> str:
-    return f" if {' and '.join(conditions)}" if conditions else ""
+    joint = ", and " if any(" or " in condition for condition in conditions) else " and "
+    return f" if {joint.join(conditions)}" if conditions else ""
 
 
 def _alerts(finding: Finding, advice: Advice) -> Iterator[str]:
@@ -152,7 +151,7 @@ def _alerts(finding: Finding, advice: Advice) -> Iterator[str]:
     if growth and growth.is_fast:
         yield (
             f"It is growing, and doubles in {growth.doubling_days} days. Under {WORK_UP_DOUBLING_DAYS} days, the "
-            "British Thoracic Society asks for work-up, whatever the next step below."
+            "British Thoracic Society asks for work-up, whatever a guideline's next step."
         )
     elif finding.grows and advice.lung_rads and advice.lung_rads[0] in "123":
         yield "It is growing, which its category may not reflect. Have an expert decide whether it can wait."
@@ -162,7 +161,9 @@ def _alerts(finding: Finding, advice: Advice) -> Iterator[str]:
         yield f"{_DENIED[facts.benign_sign]}. Check that the sign was meant for it."
     if facts.nodule_type == "non-solid" and finding.core_mm >= FLECK_MM:
         yield f"It was stated to be non-solid, but the image shows a solid part of {finding.core_mm:g} mm. Check that."
-    if facts.has_suspicious_signs and advice.reassures:
+    if facts.has_suspicious_signs and (
+        advice.reassures or (advice.step and advice.step.urgency < Step.WORK_UP.urgency)
+    ):
         yield "It has suspicious signs, which the guideline doesn't count for such a nodule. Have an expert look."
 
 

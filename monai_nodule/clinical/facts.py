@@ -38,6 +38,7 @@ OF_THE_PATIENT = (
 ADULT_YEARS = 18
 
 _RANGES = {"age": (0, 130), "nodule_count": (1, 1000), "stable_years": (0, 100)}
+_UNITS_A_YEAR = {"y": 1, "m": 12, "w": 52, "d": 365}
 _UNKNOWN = ("", "?", "-", "na", "n/a", "#n/a", "nan", "null", "unknown")
 _SPELLINGS = {
     **dict.fromkeys(("1", "y", "true", "wahr", "vrai"), "yes"),
@@ -121,6 +122,11 @@ NAMES = tuple(field.name for field in fields(Facts))
 UNSTATED = Facts()
 
 
+def disagreements(rows: Sequence[Facts]) -> list[str]:
+    """The facts of the patient for which a scan's rows give different values."""
+    return [name for name in OF_THE_PATIENT if len({getattr(facts, name) for facts in rows} - {None}) > 1]
+
+
 def shared_by(rows: Sequence[Facts]) -> Facts:
     """What one of a scan's rows says of the patient, and no other contradicts."""
     values = {name: {getattr(facts, name) for facts in rows} - {None} for name in OF_THE_PATIENT}
@@ -147,8 +153,10 @@ def _bare(text: str) -> str:
 
 def _number(name: str, text: str) -> float:
     low, high = _RANGES[name]
-    match = re.fullmatch(r"(\d{1,4}(?:[.,]\d+)?) ?(y|years?)?", text)
-    number = float(match[1].replace(",", ".")) if match else -1.0
+    match = re.fullmatch(
+        r"(\d{1,4}(?:[.,]\d+)?) ?(y(?:rs?|ears?)?|m(?:os?|onths?)?|w(?:ks?|eeks?)?|d(?:ays?)?)?\.?( old)?", text
+    )
+    number = round(float(match[1].replace(",", ".")) / _UNITS_A_YEAR[(match[2] or "y")[0]], 3) if match else -1.0
     if not low <= number <= high or (name == "nodule_count" and not number.is_integer()):
         raise InputError(f"{name} must be a number from {low} to {high}, and is {text!r:.40}.")
     return int(number) if number.is_integer() else number

@@ -47,8 +47,8 @@ class Finding:
 
     @property
     def days_since_prior(self) -> float:
-        """Without a prior scan, the user's word `stable` is for the follow-up that was due."""
-        return self.growth.days if self.growth else math.inf
+        """Without a prior scan, the user's word `stable` is for the follow-up that was due, unless years are stated."""
+        return self.growth.days if self.growth else (self.facts.stable_years or math.inf) * 365
 
     @property
     def types(self) -> Unknown:

@@ -85,15 +85,17 @@ def category(
     facts = finding.facts
     changed = history in ("growing", "larger") or (history == "stable" and enlarged and crosses_a_limit(finding, kind))
     by_size = _by_size(finding, kind, history, history_before, enlarged, slow)
+    # Only fat or calcium proves a 4B benign.
+    at_least = facts.previous_lung_rads if facts.previous_lung_rads in ("4B", "4X") else "2"
     if facts.cyst:
         # A cavity that is mostly wall is a solid nodule.
         found = worst(
             [_of_cyst(finding, history, cyst_growth), by_size if kind == "solid" and finding.size_mm else "1"]
         )
     elif facts.airway == "subsegmental" and not changed and finding.size_mm < _SUBSEGMENTAL_BELOW_MM:
-        found = by_size if facts.has_suspicious_signs else "2"
+        found = by_size if facts.has_suspicious_signs else at_least
     elif finding.is_benign(sign, kind) and not changed:
-        found = "2" if sign == "juxtapleural" else "1"
+        found = at_least if sign == "juxtapleural" else "1"
     else:
         found = by_size
     if facts.airway == "segmental":
@@ -107,7 +109,7 @@ def category(
 def unknowns(finding: Finding) -> dict[str, Unknown]:
     """What each of `category`'s keywords may be."""
     facts, growth = finding.facts, finding.growth
-    before = {"baseline": "first seen at baseline", "new": "new on the scan before", "growing": "growing before"}
+    before = {"baseline": "first seen at baseline", "new": "new on the scan before", "growing": "growing on it"}
     enlarged, slow, doubled = (Unknown.known(value) for value in (False, bool(facts.slow_growth), False))
     if growth and max(growth.diameter_change_mm, growth.core_change_mm) > REPEATABILITY_MM:
         enlarged = Unknown.known(True)

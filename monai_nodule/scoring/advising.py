@@ -49,9 +49,9 @@ def _advice(nodule: Nodule, marked: int) -> Advice | None:
     if nodule.status == "too_large":
         return advise_on_a_mass(facts)
     # An airway nodule or a cyst often can't be outlined, and its category needs no size.
-    if nodule.status == "no_nodule" and (facts.airway or facts.cyst):
+    if nodule.status == "no_nodule" and (facts.airway or facts.cyst or facts.cyst_growth):
         return advise(Finding(facts=facts, size_mm=0, long_axis_mm=0, core_mm=0, marked=marked))
-    if not facts.stated() or nodule.mean_diameter_mm is None or nodule.long_axis_mm is None:
+    if not (facts.stated() or nodule.growth) or nodule.mean_diameter_mm is None or nodule.long_axis_mm is None:
         return None
     return advise(
         Finding(

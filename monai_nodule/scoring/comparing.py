@@ -12,6 +12,7 @@ from monai_nodule.outline.outline import NotOutlinedError
 from monai_nodule.outline.outliner import Outliner
 from monai_nodule.scans.scan import Scan
 from monai_nodule.scans.thickening import coarsest_direction, stacked_along, thickened
+from monai_nodule.scoring.anatomy import Doubt
 from monai_nodule.scoring.nodule import Nodule
 from monai_nodule.scoring.safeguards import SUBSOLID_BELOW, TRAINED_THICKNESS_MM, around
 
@@ -21,7 +22,7 @@ _FEWEST_READINGS = 2
 _SOLID_FROM_MM, _SOLID_FRACTION = 8, 0.6  # from that size on, a solid nodule's core spans more of its diameter
 
 
-def compared(now: Nodule, before: Nodule, days: int, outliner: Outliner) -> Nodule:
+def compared(now: Nodule, before: Nodule, days: int, outliner: Outliner, doubt: Doubt | None = None) -> Nodule:
     """Today's nodule with its growth since `before`, or with a warning that says why that is unknown."""
     if not now.mask:
         return now
@@ -30,6 +31,11 @@ def compared(now: Nodule, before: Nodule, days: int, outliner: Outliner) -> Nodu
     now = replace(now, prior=before)
     if not (growth := _growth(now, before, days, outliner)):
         return not_compared(now, "In slices as thick as the other scan's, the nodule can't be outlined.")
+    if doubt:
+        now = replace(now, warnings=[*now.warnings, f"The two points may be different nodules: {doubt.reason}."])
+        if growth.trend != "growing":
+            summary = f"Undecided, since the two may be different nodules. If they are one: {growth.summary}"
+            growth = replace(growth, trend="undecided", over_limit=None, summary=summary)
     thick = f"Growth was measured in slices of {growth.slices_mm:g} mm, which can hide or fake a change."
     return replace(now, growth=growth, warnings=now.warnings + [thick] * (growth.slices_mm > TRAINED_THICKNESS_MM))
 

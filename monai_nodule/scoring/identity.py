@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import os
 from collections import defaultdict
 from collections.abc import Container, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from itertools import combinations
 from pathlib import Path
 
-from monai_nodule.clinical.facts import shared_by
+from monai_nodule.clinical.facts import disagreements, shared_by
 from monai_nodule.errors import InputError
 from monai_nodule.scans.exam import Exam
 from monai_nodule.scans.opening import ITK_ENDINGS, NIFTI_ENDINGS, open_volume
@@ -28,7 +30,10 @@ def with_one_patient_a_scan(marks: Sequence[Mark]) -> list[Mark]:
 
     A row that lacks its image too can't be scored. It joins the row above, whose patient is then incomplete.
     """
-    spellings: dict[Path, str] = {}
+    # `ct`, `./ct/` and a link to it are one scan.
+    resolved, first = cache(os.path.realpath), dict[str, Mark]()
+    scans = (first.setdefault(resolved(mark.path), mark) if mark.image else mark for mark in marks)
+    marks = [replace(mark, image=scan.image, path=scan.path) for mark, scan in zip(marks, scans, strict=True)]
     ids: dict[ScanKey | Path, set[str]] = defaultdict(set)
     for mark in marks:
         if mark.image and mark.patient_id:
@@ -48,8 +53,7 @@ def with_one_patient_a_scan(marks: Sequence[Mark]) -> list[Mark]:
             done.append(replace(mark, patient_id=found[0]))
         else:
             done.append(mark)
-    # `ct` and `./ct/` are one scan.
-    return [replace(mark, image=spellings.setdefault(mark.path, mark.image)) if mark.image else mark for mark in done]
+    return done
 
 
 def with_shared_facts(marks: Sequence[Mark]) -> list[Mark]:
@@ -88,14 +92,23 @@ def with_checked_patients(marks: Sequence[Mark], wanted: Container[ScanKey]) -> 
 
 
 def identity_notes(marks: Sequence[Mark]) -> list[str]:
-    """A note if some scans have a patient ID and others none, which may be meant for the patient above."""
+    """Notes on rows that may be meant for another patient: those that lack an ID, or that contradict one another."""
+    scans, notes = defaultdict(list), []
+    for mark in marks:
+        scans[mark.patient_id, mark.image, mark.series].append(mark.facts)
+    torn = [(image, names) for (_, image, _), rows in scans.items() if len(rows) > 1 and (names := disagreements(rows))]
+    if torn:
+        notes.append(
+            f"The rows of {len(torn)} scan(s) contradict one another, as those of {torn[0][0]} do in "
+            f"{', '.join(torn[0][1])}. Each row followed its own value, so check them."
+        )
     unnamed = {mark.path for mark in marks if not mark.patient_id}
-    if not unnamed or not any(mark.patient_id for mark in marks):
-        return []
-    return [
-        f"{len(unnamed)} scan(s) have no patient_id, so each counts as a patient of its own. If cells were merged "
-        "across scans, fill in the ID in each row."
-    ]
+    if unnamed and any(mark.patient_id for mark in marks):
+        notes.append(
+            f"{len(unnamed)} scan(s) have no patient_id, so each counts as a patient of its own. If cells were merged "
+            "across scans, fill in the ID in each row."
+        )
+    return notes
 
 
 def _mix_up(marks: Sequence[Mark]) -> str | None:

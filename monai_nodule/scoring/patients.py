@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from monai_nodule.clinical.advice import VERDICT_AGAINST_GUIDELINE, exam_notes
+from monai_nodule.clinical.advice import VERDICT_AGAINST_GUIDELINE
 from monai_nodule.clinical.facts import Facts
 from monai_nodule.clinical.fleischner import Step
-from monai_nodule.clinical.lung_rads import CATEGORIES, NEXT_STEP, worst
+from monai_nodule.clinical.lung_rads import CATEGORIES, CATEGORY_0_STEP, NEXT_STEP, worst
 from monai_nodule.scoring.calibration import Verdict
 from monai_nodule.scoring.mask import nodule_numbers
 from monai_nodule.scoring.nodule import Nodule
@@ -19,6 +19,7 @@ INCOMPLETE = "incomplete"
 _RANK = {"low_suspicion": 0, "uncertain": 1, INCOMPLETE: 2, "suspicious": 3}
 _SUSPICIOUS_FROM, _WORK_UP_FROM = CATEGORIES.index("4A"), CATEGORIES.index("4B")
 _SCREENING = ("baseline", "follow-up")
+_MODIFIER_S = "Modifier S: a significant finding other than lung cancer needs its own management."
 _MOST_ALERTS = 5
 _NEW_NODULES_OF_AN_INFECTION = 7
 
@@ -52,7 +53,10 @@ class Patient:
         exam = _exam_facts(nodules)
         category, screening = _lung_rads(nodules, exam, bool(prior_only))
         step, incidental = _fleischner(nodules, bool(prior_only))
-        advice = [*_alerts(nodules, prior_only), *screening, *incidental]
+        alerts, steps = list(_alerts(nodules, prior_only)), [*screening, *incidental]
+        # A call for work-up is read first. A milder step comes after what may overrule it.
+        urgent = (category or "").endswith(("4B", "4X")) and all(nodule.status != "too_large" for nodule in nodules)
+        advice = [*steps, *alerts] if urgent else [*alerts, *steps]
         guidance = [nodule.guidance for nodule in nodules if nodule.lung_rads or nodule.fleischner]
         if verdict == "suspicious" and guidance and all(given.reassures for given in guidance):
             advice.append(VERDICT_AGAINST_GUIDELINE)
@@ -103,8 +107,8 @@ def _alerts(nodules: Sequence[Nodule], prior_only: Sequence[str]) -> Iterator[st
         yield f"{len(alerted) - _MOST_ALERTS} more nodule(s) have such a note."
     if prior_only:
         yield (
-            f"Look for {', '.join(prior_only)} of the prior scan in this one. Mark each that is there under the same "
-            "name, and state the others as resolved."
+            f"Look for {', '.join(map(repr, prior_only))} of the prior scan in this one. Mark each that is there under "
+            "the same name, and state the others as resolved."
         )
 
 
@@ -119,15 +123,19 @@ def _lung_rads(nodules: Sequence[Nodule], exam: Facts, prior_only: bool) -> tupl
     least = max((CATEGORIES.index(categories[0]) for categories in options), default=0)
     possible = [category for category in CATEGORIES[least:] if any(category in listed for listed in options)]
     missing = len(options) < len(nodules) or prior_only
-    sentences = [*_category_sentences(nodules, possible, missing), *_infection_offer(nodules, exam), *exam_notes(exam)]
+    sentences = [*_category_sentences(nodules, possible, missing), *_infection_offer(nodules, exam)]
+    modifier = [_MODIFIER_S] if exam.significant_finding else []
     if any(nodule.status == "too_large" for nodule in nodules) and least <= _WORK_UP_FROM:
         possible = sorted({*possible, "4B"}, key=CATEGORIES.index)
-    if exam.incomplete_exam and least < _WORK_UP_FROM:
-        work_up = [category for category in possible if CATEGORIES.index(category) >= _WORK_UP_FROM]
-        # What asks for more than a year's wait is read first, and else the 0.
-        leads = possible and CATEGORIES.index(possible[-1]) >= _SUSPICIOUS_FROM
-        return " or ".join(["0", *work_up]), sentences if leads else list(exam_notes(exam))
-    return INCOMPLETE if missing and least < _SUSPICIOUS_FROM else " or ".join(possible), sentences
+    if not exam.incomplete_exam:
+        return INCOMPLETE if missing and least < _SUSPICIOUS_FROM else " or ".join(possible), [*sentences, *modifier]
+    if least >= _WORK_UP_FROM:
+        return " or ".join(possible), [*sentences, "The exam is incomplete, but a 0 never hides this.", *modifier]
+    category_0 = f"Lung-RADS 0: {CATEGORY_0_STEP[exam.incomplete_exam]}."
+    if work_up := [category for category in possible if CATEGORIES.index(category) >= _WORK_UP_FROM]:
+        return " or ".join(["0", *work_up]), [*sentences, f"Short of a 4B, the exam is {category_0}", *modifier]
+    also = [f"A nodule may already be 4A, which means {NEXT_STEP['4A']} at the latest."] if "4A" in possible else []
+    return "0", [category_0, *also, *modifier]
 
 
 def _category_sentences(nodules: Sequence[Nodule], possible: list[str], missing: bool) -> Iterator[str]:
@@ -137,7 +145,7 @@ def _category_sentences(nodules: Sequence[Nodule], possible: list[str], missing:
     else:
         yield "The exam's Lung-RADS is not settled, because a nodule has no category."
         if possible:
-            yield f"The other nodules are Lung-RADS {highest}{bound}, which alone would mean {NEXT_STEP[highest]}."
+            yield f"Those that have one are Lung-RADS {highest}{bound}, which alone would mean {NEXT_STEP[highest]}."
     if bound:
         yield from _question(next(nodule for nodule in nodules if (nodule.lung_rads or "").endswith(highest)))
 
@@ -161,7 +169,7 @@ def _fleischner(nodules: Sequence[Nodule], prior_only: bool) -> tuple[str | None
     step, nodule = max(steps, key=lambda pair: (pair[0].urgency, not pair[1].guidance.question))
     words = f"{' at worst' if nodule.guidance.question else ''}: {step.value}."
     if missing and step.urgency < Step.WORK_UP.urgency:
-        return INCOMPLETE, [unsettled, f"For the other nodules alone{words}", *_question(nodule)]
+        return INCOMPLETE, [unsettled, f"For those that have one{words}", *_question(nodule)]
     return nodule.fleischner, [f"Fleischner 2017{words}", *_question(nodule)]
 
 

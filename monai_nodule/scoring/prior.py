@@ -14,7 +14,7 @@ import numpy as np
 from monai_nodule.errors import InputError
 from monai_nodule.points.point import Point
 from monai_nodule.scans.scan import Scan
-from monai_nodule.scoring.anatomy import Lungs
+from monai_nodule.scoring.anatomy import Doubt, Lungs, doubt_about
 
 _LONGEST_DAYS = 36_500
 _BREATHING_MM = 50  # how far one nodule can move against the others between two scans
@@ -22,10 +22,15 @@ _BREATHING_MM = 50  # how far one nodule can move against the others between two
 
 @dataclass(frozen=True)
 class Pair:
-    """A prior point with the name of one of today's. `mismatch` says why the two can't be one nodule."""
+    """A prior point with the name of one of today's. `doubt` says why the two may not be one nodule."""
 
     point: Point
-    mismatch: str | None = None
+    doubt: Doubt | None = None
+
+    @property
+    def mismatch(self) -> bool:
+        """Whether the two are surely different nodules."""
+        return bool(self.doubt and self.doubt.is_certain)
 
 
 @dataclass(frozen=True)
@@ -77,14 +82,14 @@ class Prior:
             if partner
         }
         lungs, lungs_before = Lungs.of(scan), Lungs.of(self.scan)
-        mismatches = {row: lungs.difference(now, lungs_before, before) for row, (now, before) in places.items()}
-        moves = {row: np.subtract(*places[row]) for row in places if not mismatches[row]}
+        doubts = {row: doubt_about(lungs, now, lungs_before, before) for row, (now, before) in places.items()}
+        moves = {row: np.subtract(*places[row]) for row in places if not doubts[row]}
         usual = np.median(list(moves.values()), axis=0) if moves else 0
         for row, move in moves.items():
             # Of two moves, each lies halfway from their median.
             if (apart := np.linalg.norm(move - usual) * (2 if len(moves) == 2 else 1)) > _BREATHING_MM:
-                mismatches[row] = f"it would have moved {apart:.0f} mm against the other nodules"
-        return [Pair(partner, mismatches[row]) if partner else None for row, partner in enumerate(partners)]
+                doubts[row] = Doubt(f"it would have moved {apart:.0f} mm against the other nodules")
+        return [Pair(partner, doubts[row]) if partner else None for row, partner in enumerate(partners)]
 
     def unmatched(self, pairs: Sequence[Pair | None]) -> list[str]:
         """The names of the prior's nodules that are neither among today's nor stated to be resolved."""

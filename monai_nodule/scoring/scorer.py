@@ -96,11 +96,11 @@ class Scorer:
         earlier = iter(self._on_scan(prior.scan, partners, frame_hints, lambda: None))
         nodules = self._on_scan(scan, points, frame_hints, on_progress)
         for row, pair in enumerate(pairs):
-            if pair and pair.mismatch:
-                reason = f"The two points of this name are not one nodule: {pair.mismatch}. Check the names."
+            if pair and pair.doubt and pair.mismatch:
+                reason = f"The two points of this name are not one nodule: {pair.doubt.reason}. Check the names."
                 nodules[row] = not_compared(nodules[row], reason)
             elif pair:
-                nodules[row] = compared(nodules[row], next(earlier), days, self._models.finder.outliner)
+                nodules[row] = compared(nodules[row], next(earlier), days, self._models.finder.outliner, pair.doubt)
         unmatched = prior.unmatched(pairs)
         warnings = [*(f"{name} is marked in the prior scan alone." for name in unmatched), *prior.warnings(scan)]
         return replace(self._result(nodules, [scan.exam.patient_id], warnings), prior_only=unmatched)

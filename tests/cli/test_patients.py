@@ -86,3 +86,16 @@ def test_two_series_of_one_folder_are_two_scans(score, series):
     series("ct", SeriesNumber=4, PatientID="P2")
     mixed = score(["image,series,l,p,s", "ct,2,{large}", "ct,4,{large}"])
     assert {nodule["status"] for nodule in mixed["nodules"]} == {"unreadable"}
+
+
+def test_contradictions_are_not_passed_over(score):
+    table = ["name,image,l,p,s,age", "a,{ct},{small},12", "b,{ct},{large},60"]
+    assert "contradict one another" in score(table)["warnings"][0]
+    assert "given twice" in score(table, "--nodule-history=a=new", "--nodule-history=a=stable")[1]
+
+
+def test_a_link_to_a_scan_is_that_scan(score, phantom_file, tmp_path):
+    (tmp_path / "link.nii").symlink_to(phantom_file)
+    assert [p["verdict"] for p in score(["image,l,p,s", "{ct},{large}", "link.nii,{small}"])["patients"]] == [
+        "suspicious"
+    ]

@@ -109,7 +109,7 @@ def test_nothing_unstated_is_given_a_default():
     assert advice(7, setting="follow-up").sentences == (
         "Lung-RADS 4A at worst, if new or growing: CT in 3 months.",
         "To settle it, state whether it is new, growing or stable (nodule_history).",
-        "Lung-RADS 3 if stable and new on the scan before or growing before: CT in 6 months.",
+        "Lung-RADS 3 if stable, and new on the scan before or growing on it: CT in 6 months.",
         "Lung-RADS 2 if stable and first seen at baseline: CT in 12 months.",
     )
     unknown_type = [advice(9, core, setting="baseline", nodule_type=None) for core in (0, 7)]
@@ -227,6 +227,10 @@ def test_small_ground_glass_that_turns_solid_takes_the_cores_row():
         (0, {"cyst": "thick-walled", "cyst_growth": "wall", "setting": "follow-up"}, None, "4B"),
         (0, {"cyst": "thick-walled", "cyst_growth": "cystic-part", "setting": "follow-up"}, None, "3"),
         (20, {"cyst": "thick-walled", **when(None)}, None, "4B"),
+        (16, {"cyst_growth": "wall", "setting": "follow-up", "nodule_type": "non-solid"}, None, "4B"),
+        (9, {"airway": "subsegmental", "previous_lung_rads": "4B", **when("stable")}, None, "4B"),
+        (7, {"stable_years": 0.1, "previous_lung_rads": "3", "setting": "follow-up"}, None, "3"),
+        (7, {"stable_years": 0.5, "previous_lung_rads": "3", "setting": "follow-up"}, None, "2"),
         (7, {"slow_growth": True, "setting": "follow-up"}, None, "4B"),
         (7, {"slow_growth": False, "setting": "follow-up", "previous_lung_rads": "2"}, grown(5, 7, 1200), "4A"),
         (33, {"slow_growth": True, "setting": "follow-up", "nodule_type": "non-solid"}, None, "2"),
@@ -271,6 +275,16 @@ def test_fleischners_notes(size, more, step):
 def test_the_brock_risk_is_for_no_new_or_growing_nodule(history, given):
     facts = dict(zip(INPUTS, (62, "male", 0, 0, 1, "solid", 0, 0), strict=True))
     assert (advice(7, setting="follow-up", nodule_history=history, **facts).brock_risk is not None) == given
+
+
+def test_fast_growth_and_suspicious_signs_are_never_passed_over():
+    assert "work-up" in advice(5.8, growth=grown(4.4, 5.8, 365)).alert
+    assert "suspicious signs" in advice(16, setting="incidental", nodule_type="non-solid", spiculated=True).alert
+
+
+@pytest.mark.parametrize(("typed", "years"), [("12 yrs", 12), ("6 months", 0.5), ("018M", 1.5), ("65 years old", 65)])
+def test_an_age_may_have_its_unit(typed, years):
+    assert Facts(age=typed).age == years
 
 
 def test_facts_are_read_as_people_type_them():

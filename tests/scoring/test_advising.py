@@ -90,7 +90,7 @@ def test_a_benign_sign_that_the_image_denies_does_not_lead(scorer, chest, sign):
     result = scorer.score(chest, [LARGE], facts=Facts(setting="baseline", benign_sign=sign))
     (nodule,), (patient,) = result.nodules, result.patients
     assert (nodule.benign_sign_seen, nodule.lung_rads) == (False, "1 or 4B")
-    assert "but the image shows" in patient.advice[0] and patient.advice[1].startswith("Lung-RADS 4B at worst")
+    assert "but the image shows" in patient.advice[-1] and patient.advice[0].startswith("Lung-RADS 4B at worst")
 
 
 @pytest.mark.parametrize(("sign", "hu"), [("calcification", 700), ("fat", -90)])
@@ -113,7 +113,7 @@ def test_category_0_hides_no_4b_and_s_is_added(scorer, chest, point, category):
     facts = Facts(setting="baseline", incomplete_exam="infection", significant_finding=True)
     (patient,) = scorer.score(chest, [point], facts=facts).patients
     assert (patient.lung_rads, patient.lung_rads_modifier) == (category, "S")
-    assert "1 to 3 months" in " ".join(patient.advice) and "12 months" not in " ".join(patient.advice)
+    assert patient.advice[0].startswith(f"Lung-RADS {category}:") and "12 months" not in " ".join(patient.advice)
 
 
 def test_over_six_new_nodules_may_be_an_infection(scorer):

@@ -5,6 +5,7 @@ import pytest
 from support.scans import CALCIFIED, LARGE, SMALL, reoriented
 
 from monai_nodule import Facts, InputError, Point, Prior, Scan, read_points
+from monai_nodule.scans.grid import Grid
 from monai_nodule.scans.phantom import DrawnNodule, phantom_scan
 from monai_nodule.scans.thickening import thickened
 
@@ -97,6 +98,15 @@ def test_one_name_is_one_nodule_only_in_one_place_of_the_lungs(scorer, lidc, shi
         assert nodule.growth is None and cause in nodule.warnings[0] and result.prior_only == ["F-1"]
     else:
         assert nodule.growth.trend == "no_measurable_growth"
+
+
+@pytest.mark.parametrize(("same", "trend"), [(True, "no_measurable_growth"), (False, "undecided")])
+def test_in_a_crop_that_has_lost_its_origin_the_surroundings_decide(scorer, lidc, same, trend):
+    today, larger = np.array((23.72, -47.65, -172.51)), np.array((72.01, 77.32, -191.14))
+    grid = Grid.around(today if same else larger, size=70)
+    prior = Prior(Scan.from_array(lidc.sample(grid), affine_lps=np.eye(4)), [Point("n", lps=(35, 35, 35))], 365)
+    (nodule,) = scorer.score(lidc, [Point("n", lps=today)], prior=prior).nodules
+    assert nodule.growth.trend == trend and bool(nodule.warnings) != same
 
 
 @pytest.mark.parametrize("thickness", [None, 3.0])

@@ -183,7 +183,7 @@ def test_a_nodule_of_the_prior_alone_leaves_the_patient_incomplete(user, phantom
     user.click(CALCIFIED.position)
     user.panel.prior.choose(prior)
     user.state(days=365)
-    assert "Patient: incomplete" in user.panel.patient.text and "Look for N2 " in user.panel.patient.text
+    assert "Patient: incomplete" in user.panel.patient.text and "Look for 'N2' " in user.panel.patient.text
     user.panel.selector.choose(prior)
     user.wait()
     user.panel.table.selectRow(1)
