@@ -27,6 +27,7 @@ def prepare_rgd(batch: dict[str, Tensor], device: torch.device, non_blocking: bo
 
 
 def masks_of(output: dict[str, Any]) -> tuple[Tensor, Tensor]:
+    """Return the predicted and the true masks, `(B, 1, S, S, S)`, for Dice."""
     return (output["pred"][0] > 0).float(), output["label"][0]
 
 

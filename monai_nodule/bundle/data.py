@@ -122,6 +122,7 @@ class CohortData:
 
     @exiting_on_bad_input()
     def validation_items(self) -> list[Item]:
+        """Return an item for each row that is held out and has an outline."""
         return self._items(self.held_out)
 
     @exiting_on_bad_input()

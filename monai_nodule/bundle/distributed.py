@@ -50,6 +50,7 @@ def has_bfloat16(device: torch.device | str) -> bool:
 
 
 def start(job: str, device: torch.device | str) -> None:
+    """Set this rank's GPU, if any, and join the process group of the job."""
     if on_gpu := torch.device(device).type == "cuda":
         torch.cuda.set_device(torch.device(device).index or 0)
     _undo.enter_context(quiet_blas)
@@ -65,6 +66,7 @@ def finish() -> None:
 
 
 def for_training(network: nn.Module, amp: bool) -> nn.Module:
+    """Wrap the network so that it gives all outputs and, among several ranks, shares its gradients."""
     if ranks.world_size() == 1:
         return AllOutputs(network, amp)
     _wrappers.append(DistributedDataParallel(AllOutputs(network, amp)))

@@ -28,6 +28,7 @@ _UNRECORDED_METRICS = re.compile(rb"val_(auc|mean_dice),([01]\.\d+|nan)\r?\n")  
 
 
 def save_weights(network: torch.nn.Module, root: Path) -> None:
+    """Write the network's state as plain CPU tensors to the bundle's `models/model.pt`."""
     buffer = io.BytesIO()
     torch.save({name: value.cpu().contiguous() for name, value in network.state_dict().items()}, buffer)
     write_bytes(root / WEIGHTS, buffer.getvalue())
@@ -76,6 +77,7 @@ class WriteBundle:
 
     @exiting_on_bad_input()
     def __call__(self, engine: Engine) -> None:
+        """Write the trained bundle."""
         with writing_bundle(self.target) as root:
             copy_definition(self.source, root, output_dir=self.target.parent, inherits=self.fine_tune)
             for path in (root / TRAINING, root / INFERENCE):
@@ -126,5 +128,6 @@ class SaveMetrics:
 
     @exiting_on_bad_input()
     def __call__(self, engine: Engine) -> None:
+        """Write the engine's metrics."""
         with self.files.replacing() as stage:
             write_metrics_reports(stage, None, engine.state.metrics, None, None)

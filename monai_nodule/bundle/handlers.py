@@ -44,9 +44,11 @@ class SeedEachEpoch:
         self.transform = transform
 
     def attach(self, engine: Engine) -> None:
+        """Run at the start of each epoch."""
         engine.add_event_handler(Events.EPOCH_STARTED, self)
 
     def __call__(self, engine: Engine) -> None:
+        """Seed torch alike on all ranks, and the transforms differently on each."""
         seed = self.seed * 100_003 + engine.state.epoch
         torch.manual_seed(seed)
         self.transform.set_random_state(seed + ranks.rank() * 7_000_003)
@@ -139,6 +141,7 @@ class Progress:
     """A bar within each epoch on a terminal, and a line after it everywhere."""
 
     def attach(self, engine: Engine) -> None:
+        """Follow the engine's epochs and iterations."""
         engine.add_event_handler(Events.EPOCH_STARTED, self._start)
         engine.add_event_handler(Events.ITERATION_COMPLETED, self._step)
         engine.add_event_handler(Events.EPOCH_COMPLETED, self._finish)

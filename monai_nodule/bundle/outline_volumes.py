@@ -31,9 +31,11 @@ class MatchVolumes:
         self.examples = [item["example"] for item in items if item["example"].mask.any()]
 
     def attach(self, engine: Engine) -> None:
+        """Run when training ends."""
         engine.add_event_handler(Events.COMPLETED, self)
 
     def __call__(self, engine: Any) -> None:
+        """Outline a sample of the nodules from their centres, and add the shift to the network's bias."""
         size, spacing = len(self.examples[0].hu), self.examples[0].spacing
         outliner, ratios = Outliner(on_arrays(self.network, engine.state.device), size, spacing), []
         for index in np.random.default_rng(0).permutation(len(self.examples))[:_NODULES]:

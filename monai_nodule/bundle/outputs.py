@@ -18,6 +18,7 @@ class AllOutputs(nn.Module):
         self.network, self.amp = network, amp
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        """Return the network's outputs as float32."""
         with torch.autocast(inputs[0].device.type, torch.bfloat16, enabled=self.amp):
             outputs = getattr(self.network, "outputs", self.network)(*inputs)
         return tuple(output.float() for output in ((outputs,) if isinstance(outputs, Tensor) else outputs))

@@ -22,6 +22,7 @@ class ConnectAndWeigh:
         self.network, self.loader = network, loader
 
     def attach(self, engine: Engine) -> None:
+        """Run before the first epoch and after the last."""
         engine.add_event_handler(Events.EPOCH_STARTED(once=1), self._connect)
         engine.add_event_handler(Events.EPOCH_COMPLETED(once=engine.state.max_epochs), self._weigh)
 

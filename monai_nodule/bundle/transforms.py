@@ -30,6 +30,7 @@ class RandomTransform(Randomizable, Transform):
     """Draws from a NumPy generator that follows MONAI's random state."""
 
     def generator(self) -> np.random.Generator:
+        """Return a new generator, seeded from MONAI's random state."""
         return np.random.default_rng(self.R.randint(2**31))
 
     def randomize(self, data: Any) -> None:
@@ -40,6 +41,7 @@ class FindPlacesd(Transform):
     """Adds "places", where clicks of each kind can fall. It isn't random, so a `CacheDataset` keeps it."""
 
     def __call__(self, data: Item) -> Item:
+        """Return the item with "places"."""
         return {**data, "places": find_places(data["example"])}
 
 
@@ -53,6 +55,7 @@ class RandClicksd(RandomTransform):
         self.misses, self.twins = misses, twins
 
     def __call__(self, data: Item) -> list[dict[str, Array]]:
+        """Return one to three samples, each with "image", "mask", "present" and "traits"."""
         rng, example, places = self.generator(), data["example"], data["places"]
         samples = draw_hit(example, places, rng, twin=self.twins) if len(places.inside) else []
         if not samples or rng.random() < self.misses:
@@ -64,6 +67,7 @@ class CentreClickd(Transform):
     """Gives the click at the nodule's centre."""
 
     def __call__(self, data: Item) -> dict[str, Array]:
+        """Return "image" and "mask", each `(1, S, S, S)`, with "present" and "traits"."""
         example = data["example"]
         hu, mask = views.moved([example.hu, example.mask], np.argwhere(example.mask).mean(axis=0), len(example.hu))
         present = np.ones(1, np.float32)
@@ -74,6 +78,7 @@ class FindVoxelsd(Transform):
     """Adds "voxels", the indices of the nodule's mask."""
 
     def __call__(self, data: Item) -> Item:
+        """Return the item with "voxels", `(N, 3)`."""
         return {**data, "voxels": np.argwhere(data["example"].mask)}
 
 
@@ -84,6 +89,7 @@ class NoduleCubed(Transform):
     """
 
     def __call__(self, data: Item) -> dict[str, Array]:
+        """Return "image", "mask" and "label"."""
         example = data["example"]
         image, mask = (volume[None].astype(np.float32) for volume in (example.hu, example.mask))
         return {"image": image, "mask": mask, "label": np.array(example.target, np.float32)}
@@ -96,6 +102,7 @@ class McnPatchesd(Transform):
         self.patches = McnPatches(size, spacing=spacing, window=window)
 
     def __call__(self, data: Item) -> dict[str, Array]:
+        """Return "image", `(scales, 3, size, size)`, and "label"."""
         example = data["example"]
         (image,) = self.patches(example.hu.astype(np.float32), soft_box(example.mask.astype(np.float32)))
         return {"image": image, "label": np.array(example.target, np.float32)}
@@ -109,6 +116,7 @@ class RandMcnPatchesd(RandomTransform):
         self.augmented = augmented
 
     def __call__(self, data: Item) -> list[dict[str, Array]]:
+        """Return one sample or, if augmented, a pair, each with "image" and "label"."""
         example = data["example"]
         images = draw_patches(example, data["voxels"], self.patches, self.generator(), augmented=self.augmented)
         return [{"image": image, "label": np.array(example.target, np.float32)} for image in images]
@@ -121,6 +129,7 @@ class RgdInputsd(Transform):
         self.inputs = RgdInputs.of(settings | {"planes": [AXIAL]})
 
     def __call__(self, data: Item) -> dict[str, Array]:
+        """Return "image", `(channels, 8, size, size)`, with "radiomics", "label" and "attributes"."""
         (image,), (radiomics,) = self.inputs(data["example"].hu, data["example"].mask.astype(np.float32))
         return {"image": image, "radiomics": radiomics, **_targets(data["example"])}
 
@@ -133,6 +142,7 @@ class RandRgdInputsd(RandomTransform):
         self.augmented, self.radiomics = augmented, radiomics
 
     def __call__(self, data: Item) -> list[dict[str, Array]]:
+        """Return one sample or, if augmented, a pair, each with "image", "label" and "attributes"."""
         rng, example, centre = self.generator(), data["example"], data["voxels"].mean(axis=0)
         images = draw_images(example, centre, self.inputs, rng, augmented=self.augmented)
         samples = [{"image": image, **_targets(example)} for image in images]

@@ -7,6 +7,7 @@ from pathlib import Path
 
 
 def add_bundles_and_device(parser: ArgumentParser) -> None:
+    """Add `--bundles` and `--device`, for a command that scores."""
     parser.add_argument(
         "--bundles", type=Path, metavar="DIR", help="a folder of trained bundles, in place of the shipped ones"
     )
@@ -18,6 +19,7 @@ def _add_device(parser: ArgumentParser, meaning: str) -> None:
 
 
 def add_model_and_output(parser: ArgumentParser) -> None:
+    """Add `--model` and the options that say what is printed and written."""
     parser.add_argument(
         "--model",
         metavar="NAME",
@@ -33,12 +35,14 @@ def add_model_and_output(parser: ArgumentParser) -> None:
 
 
 def add_images(parser: ArgumentParser) -> None:
+    """Add `--images`, for a command that reads a cohort table."""
     parser.add_argument(
         "--images", type=Path, metavar="DIR", help="where the table's scans are; default: the table's own folder"
     )
 
 
 def add_training(parser: ArgumentParser, *, out: str) -> None:
+    """Add the arguments that `train` and `study` share. `out` is the help for `--out`."""
     parser.add_argument("cohort", type=Path, metavar="COHORT.csv")
     parser.add_argument("--out", required=True, type=Path, metavar="DIR", help=out)
     add_images(parser)
@@ -55,6 +59,7 @@ def add_training(parser: ArgumentParser, *, out: str) -> None:
 
 
 def positive(text: str) -> int:
+    """Parse a whole number from 1, as an argument's type."""
     if not text.isdigit() or not int(text):
         raise ArgumentTypeError(f"expected a whole number from 1, got {text!r}")
     return int(text)

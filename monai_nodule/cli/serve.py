@@ -22,6 +22,7 @@ _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
+    """Add the command's arguments."""
     scans = parser.add_mutually_exclusive_group()
     scans.add_argument(
         "--studies", type=Path, metavar="DIR", help="the folder whose scans clients may name; default: none"
@@ -64,6 +65,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
+    """Check the options, and serve until the process is stopped."""
     token = _token(arguments)
     _check(arguments)
     with _listen(arguments.host, arguments.port, token) as listener:

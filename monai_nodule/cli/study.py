@@ -11,6 +11,7 @@ from monai_nodule.study.catalogue import EXPERIMENTS
 
 
 def add_arguments(parser: ArgumentParser) -> None:
+    """Add the command's arguments."""
     add_training(parser, out="gets report.html, tables/, figures/ and run/")
     parser.add_argument(
         "--only", action="extend", type=_experiments, default=[], metavar="A,B", help=f"among {', '.join(EXPERIMENTS)}"
@@ -33,6 +34,7 @@ def _experiments(text: str) -> list[str]:
 
 
 def run(arguments: Namespace) -> int:
+    """Run the study, and print its report's path."""
     from monai_nodule import ranks
     from monai_nodule.cohorts.labels import read_cases
 

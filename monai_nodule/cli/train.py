@@ -9,6 +9,7 @@ from monai_nodule.cli.options import add_training
 
 
 def add_arguments(parser: ArgumentParser) -> None:
+    """Add the command's arguments."""
     add_training(parser, out="then: score --bundles DIR")
     parser.add_argument(
         "--model",
@@ -34,6 +35,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
+    """Train, and print the out-of-fold figures."""
     from dataclasses import fields
 
     from monai_nodule.cohorts.labels import read_cases

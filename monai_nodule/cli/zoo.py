@@ -13,6 +13,7 @@ _TRUST = "A bundle's config can run code, so use only bundles from a source that
 
 
 def add_arguments(parser: ArgumentParser) -> None:
+    """Add the actions `pack`, `list` and `fetch`, with their arguments."""
     actions = parser.add_subparsers(required=True, metavar="ACTION")
     pack = actions.add_parser("pack", help="write versioned archives and an index with their SHA-256 sums")
     pack.add_argument("--bundles", type=Path, metavar="DIR", help="default: the shipped ones")
@@ -31,6 +32,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
+    """Run the chosen action, and print a line for each bundle."""
     print(*map(one_line, arguments.action(arguments)), sep="\n")
     return 0
 

@@ -34,6 +34,7 @@ class Fit:
     combination: LinearModel | None
 
     def logits(self, seen: Observations, start: str) -> Floats:
+        """Return each case's logit before calibration; NaN where it wasn't scored."""
         return _logits(seen, self.model, self.combination, start)
 
 

@@ -52,6 +52,7 @@ class Observations:
 
     @property
     def patients(self) -> list[str | None]:
+        """Each case's patient ID."""
         return [case.mark.patient_id for case in self.cases]
 
     @property
@@ -65,9 +66,11 @@ class Observations:
         return np.array([row.values.get(name, np.nan) if row else np.nan for row in rows])
 
     def has(self, name: str, start: str = "click") -> bool:
+        """Return whether any case has that value from that start."""
         return bool(np.isfinite(self.column(name, start)).any())
 
     def write(self, path: Path) -> None:
+        """Write the table as CSV, with a row for each case and start, and five significant digits."""
         names = list(dict.fromkeys(name for row in self.found.values() for name in row.values))
         text = io.StringIO()
         writer = csv.writer(text, lineterminator="\n")
@@ -87,6 +90,7 @@ class Observations:
 
     @classmethod
     def read(cls, path: Path, cases: Sequence[Case]) -> Observations:
+        """Read what `write` wrote, and refuse a table of other cases."""
         folds, found = np.full(len(cases), -1), {}
         with reading(path), path.open(encoding="utf-8", newline="") as file:
             for row in csv.DictReader(file):

@@ -46,9 +46,11 @@ class Summary:
         self.fitted = cache(lambda model, start="click": cross_fitted(seen, model, start))
 
     def markdown(self) -> str:
+        """Return all tables as Markdown."""
         return "\n".join(table.markdown() for table in self.tables())
 
     def tables(self) -> list[Table]:
+        """Return the outline's figures and, for scoring models, their AUCs, calibration and misses."""
         sections = {"Outline": self._outline(), "AUC from a click": self._aucs("click")}
         if self.models:
             sections["AUC gained over size alone, from a click"] = self._gains()
@@ -66,10 +68,12 @@ class Summary:
         )
 
     def size_bands(self, start: str = "click") -> dict[str, Bools]:
+        """Return which cases fall into each band of mean diameter."""
         diameter = self.seen.column("mean_diameter_mm", start).round(1)
         return {name: (diameter >= low) & (diameter < high) for name, (low, high) in _SIZE_BANDS.items()}
 
     def textures(self) -> dict[str, Bools]:
+        """Return which cases the cohort rates as solid, and which as subsolid."""
         return {"solid": self.texture >= SUBSOLID_TEXTURE, "subsolid": self.texture < SUBSOLID_TEXTURE}
 
     def _outline(self) -> Rows:

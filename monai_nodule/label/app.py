@@ -72,9 +72,11 @@ class NoduleApp(MONAILabelApp):  # type: ignore[misc]
         return {_served_name(model): NoduleTask(scorer, self.sources.shelf.root) for model, scorer in scorers.items()}
 
     def init_datastore(self) -> Any:
+        """Return MONAI Label's index of the studies, or an empty one under `serve`."""
         return super().init_datastore() if self.conf.get("datastore", True) else _NoDatastore()
 
     def info(self) -> dict[str, Any]:
+        """Return MONAI Label's description of the app, with the device."""
         return {**super().info(), "device": self.device}
 
     def infer(self, request: dict[str, Any], datastore: Any = None) -> dict[str, Any]:
@@ -108,12 +110,14 @@ class NoduleApp(MONAILabelApp):  # type: ignore[misc]
         return document | ({"report": clean(document["report"])} if "report" in document else {})
 
     def task(self, model: Any) -> NoduleTask:
+        """Return the task of the model with that name, or answer with a 404."""
         tasks: dict[str, NoduleTask] = self._infers
         if str(model) not in tasks:
             raise HTTPException(404, f"There is no such model. This server has {', '.join(tasks)}.")
         return tasks[model]
 
     def infer_wsi(self, request: Any, datastore: Any = None) -> NoReturn:
+        """Answer with a 404: the app takes no whole-slide images and no batches."""
         raise HTTPException(404, "This app scores clicks on CT scans, through /infer.")
 
     batch_infer = infer_wsi

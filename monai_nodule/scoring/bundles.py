@@ -100,6 +100,7 @@ class Bundle:
 
     @property
     def score_meaning(self) -> str:
+        """The words that complete "The score is ..."."""
         if not self.gives_score:
             return "not given by this model"
         return str(self.metadata["score_meaning"]) if self.calibration else "the model's raw, uncalibrated output"
@@ -142,6 +143,7 @@ class Bundle:
         return dict(sorted(bundles.items()))
 
     def probability(self, logit: float) -> float:
+        """Return the calibrated probability of a logit; without a calibration, its sigmoid."""
         return (self.calibration or Calibration()).probability(logit)
 
 

@@ -23,6 +23,7 @@ class CentralSlice(MultiScaleCapsNet):
     """Sees the middle slice in place of its neighbours."""
 
     def outputs(self, patches: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the network's outputs for patches whose three slices are all the central one."""
         return super().outputs(patches[:, :, SLICES // 2, None].expand_as(patches).contiguous())
 
 
@@ -63,6 +64,7 @@ class MultiScaleCnn(nn.Module):
         self.fusion, self.shortcut = fusion_layers(len(MARGINS_PX) * _UNITS, fusion), bool(shortcut)
 
     def forward(self, patches: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the fused logit `(B, 1)` and each scale's, `(B, scales)`."""
         units = [scale(patches[:, index]) for index, scale in enumerate(self.scales)]
         logits = torch.cat([head(own) for head, own in zip(self.heads, units, strict=True)], dim=1)
         fused = self.fusion(torch.cat(units, dim=1).detach()).diff(dim=1)
@@ -77,6 +79,7 @@ class CnnLoss(nn.Module):
         self.consistency, self.weights = consistency, weights
 
     def forward(self, outputs: tuple[Tensor, Tensor], targets: Tensor) -> Tensor:
+        """Return the sum of each logit's cross-entropy, plus the consistency loss."""
         loss = sum(weighted_cross_entropy(own, targets, **self.weights) for own in torch.cat(outputs, dim=1).T)
         return loss + (self.consistency * inconsistency(torch.sigmoid(outputs[1])) if self.consistency else 0)  # type: ignore[return-value]
 
@@ -88,6 +91,7 @@ class RandReaderd(RandomTransform):
     """
 
     def __call__(self, data: Item) -> Item:
+        """Return the item with one radiologist's label, and with "voxels"."""
         labels = [float(rating > _INDETERMINATE) for rating in data["example"].readers if rating != _INDETERMINATE]
         target = self.generator().choice(labels) if labels else data["example"].target
         return FindVoxelsd()({**data, "example": replace(data["example"], target=target)})

@@ -71,5 +71,6 @@ class Comparison:
 
 
 def finding(gain: Floats) -> str:
+    """Return "holds", "reversed" or "noise", by where the gain's 95% interval lies against zero."""
     _, low, high = interval(gain)
     return "holds" if low > 0 else "reversed" if high < 0 else "noise"

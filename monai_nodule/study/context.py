@@ -30,6 +30,8 @@ class Section:
 
 
 class Context:
+    """A study's cohort, its out-of-fold predictions, and its networks with their features."""
+
     def __init__(self, seen: Observations, networks: Networks) -> None:
         self.seen, self.cases, self.networks, self.summary = seen, seen.cases, networks, Summary(seen)
         self.features = Features(seen.cases, seen.folds, networks)
@@ -41,6 +43,7 @@ class Context:
         return {self.summary.titles[model]: self.summary.fitted(model, start)[0] for model in models}
 
     def comparison(self, rule: str = "") -> Comparison:
+        """Return a comparison of scores on the cohort under a labelling rule, with size alone as its baseline."""
         return Comparison(self.cases, self.summary.fitted(SIZE_ALONE)[0], rule)
 
     def out_of_fold(self, head: Callable[[Samples], Floats], arrays: Callable[[int], dict[str, Array]]) -> Floats:

@@ -31,6 +31,7 @@ class Samples:
         self.targets = torch.from_numpy(np.repeat(targets[taught], self.views)).float()
 
     def fit(self, parameters: Iterable[Tensor], loss: Callable[[dict[str, Tensor], Tensor], Tensor]) -> None:
+        """Train `parameters` with AdamW on random batches of the training samples."""
         optimiser = torch.optim.AdamW(parameters, _LEARNING_RATE, weight_decay=0.1)
         schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, _STEPS)
         for batch in torch.randint(len(self.targets), (_STEPS, _BATCH)):
@@ -40,6 +41,7 @@ class Samples:
             schedule.step()
 
     def by_nodule(self, values: Tensor) -> Floats:
+        """Average values over each nodule's views."""
         return values.detach().unflatten(0, (-1, self.views)).mean(dim=1).numpy()
 
 

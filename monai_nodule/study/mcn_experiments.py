@@ -48,6 +48,7 @@ def _variant(context: Context, name: str) -> Floats:
 
 
 def baselines(context: Context) -> Section:
+    """Compare 3D-MCN with each of its scales, a CNN and hand-crafted features."""
     values = measures(context)
     rows = np.flatnonzero(np.isfinite(values).all(axis=1))
     arrays: dict[str, Array] = {"rows": rows, "features": values[rows, None]}
@@ -82,6 +83,7 @@ def baselines(context: Context) -> Section:
 
 
 def inputs(context: Context) -> Section:
+    """Compare 3D-MCN with one that sees only the central slice, and one trained on each radiologist's label."""
     variants = {
         "The central slice alone": "central_slice",
         **({"Each radiologist's label": "each_reader"} if context.rated else {}),
@@ -97,6 +99,8 @@ def inputs(context: Context) -> Section:
 
 
 def loss_weights(context: Context) -> Section:
+    """Show how the loss's class weights trade sensitivity against specificity."""
+
     def build() -> Any:
         return context.networks.config("mcn").get_parsed_content("network_def")
 
@@ -119,6 +123,7 @@ def loss_weights(context: Context) -> Section:
 
 
 def patients(context: Context) -> Section:
+    """Report results by patient, from each one's highest score."""
     comparison = context.comparison(RULE)
     labels = by_patient(context.cases, comparison.labels)
     bootstrap, rows = Bootstrap(range(len(labels))), []
@@ -133,6 +138,7 @@ def patients(context: Context) -> Section:
 
 
 def failures(context: Context) -> Section:
+    """Count wrong decisions by how far the radiologists disagree."""
     if not context.rated:
         return Section("Failures", "This needs each radiologist's rating, which the cohort doesn't have.")
     comparison = context.comparison(RULE)

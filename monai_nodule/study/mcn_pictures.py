@@ -19,6 +19,7 @@ _STRONG = 0.5
 
 
 def disagreement(context: Context) -> Section:
+    """Show the nodules on which the three scales' scores lie furthest apart."""
     scores, outlined = scale_scores(context), np.isfinite(context.seen.column("mcn"))
     split = (scores > 0.5).any(axis=1) & (scores <= 0.5).any(axis=1)
     rows = [row for row in np.argsort(-np.ptp(scores, axis=1)) if outlined[row]][:_SHOWN]
@@ -38,6 +39,7 @@ def disagreement(context: Context) -> Section:
 
 
 def capsules(context: Context) -> Section:
+    """Correlate the capsules' features with the nodules' measures."""
     features = context.out_of_fold(
         lambda samples: samples.by_nodule(samples.all["features"].flatten(1)), partial(context.features.of, "mcn")
     )
@@ -71,6 +73,7 @@ def capsules(context: Context) -> Section:
 
 
 def confidence(context: Context) -> Section:
+    """Show 3D-MCN's scores for benign, indeterminate and malignant nodules."""
     labels, (scores,) = context.comparison(RULE).labels, context.scores("mcn").values()
     groups = {"Benign": labels == 0, "Indeterminate": np.isnan(labels), "Malignant": labels == 1}
     figure = figures.histograms(scores, {name: rows for name, rows in groups.items() if rows.any()})

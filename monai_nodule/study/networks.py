@@ -40,11 +40,13 @@ class Networks:
         run_jobs(waiting, self.recipe, self.run, self.jobs)
 
     def config(self, name: str) -> ConfigParser:
+        """Return the training config of a network or a variant, with its preset and overlay."""
         parser = ConfigParser()
         parser.read_config(configs_of(self._job(name, 0), self.recipe))
         return parser
 
     def load(self, name: str, fold: int) -> torch.nn.Module:
+        """Return the network that didn't see `fold`, from its checkpoint and in evaluation mode."""
         network = self.config(name).get_parsed_content("network_def")
         network = getattr(network, "cnns", network)
         network.load_state_dict(read_checkpoint(self.checkpoint(name, fold))["parts"]["network"])

@@ -29,6 +29,7 @@ from monai_nodule.training.run_folder import RunFolder
 
 
 def check_apart(cases: Sequence[Case], test: Sequence[Case]) -> None:
+    """Refuse a test cohort that shares a patient or a scan with `cases`, or names a missing scan."""
     patients, scans = {case.mark.patient_id for case in cases}, {case.mark.path.resolve() for case in cases}
     for case in test:
         if case.mark.patient_id in patients or case.mark.path.resolve() in scans:
@@ -79,6 +80,7 @@ def score_test_cohort(test: Sequence[Case], run: RunFolder, device: str) -> tupl
 
 
 def test_section(test: Sequence[Case], scores: dict[str, Floats], note: str | None) -> Section:
+    """Report the test cohort's figures and curves. A score that is NaN counts as 0.5."""
     scored = np.isfinite(scores[SIZE]).sum()
     scores = {name: np.nan_to_num(own, nan=UNSCORED) for name, own in scores.items()}
     comparison = Comparison(test, scores[SIZE])

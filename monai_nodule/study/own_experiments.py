@@ -28,6 +28,7 @@ _RANKS = {"low_suspicion": 0, "uncertain": 1, "suspicious": 2, "unscored": np.na
 
 
 def headline(context: Context) -> Section:
+    """Report the out-of-fold figures, and the models against each other."""
     comparison, scores = context.comparison(), context.scores(SIZE_ALONE, *MODELS)
     claims = [Claim("Combined", "RGD"), Claim("Combined", "3D-MCN"), Claim("RGD", "3D-MCN"), Claim("Combined", SIZE)]
     return Section(
@@ -42,6 +43,7 @@ def headline(context: Context) -> Section:
 
 
 def click_against_mask(context: Context) -> Section:
+    """Compare scores from a click with scores from the cohort's masks."""
     title = "A click against the mask"
     if not context.seen.has(SIZE_ALONE, "mask"):
         return Section(title, "This needs masks, which the cohort doesn't have.")
@@ -53,6 +55,7 @@ def click_against_mask(context: Context) -> Section:
 
 
 def subgroups(context: Context) -> Section:
+    """Report each model's AUC in subgroups of the nodules."""
     comparison, scores = context.comparison(), context.scores(SIZE_ALONE, *MODELS)
     spacing = context.seen.column("thickness_mm")
     stated = [
@@ -94,6 +97,7 @@ def real_diagnoses(context: Context) -> Section:
 
 
 def readers(context: Context) -> Section:
+    """Compare one radiologist with the models, against the other three radiologists' ratings."""
     title = "One radiologist against the other three"
     pairs = [
         (row, reader)
@@ -127,6 +131,7 @@ def _against(title: str, aucs: dict[str, Floats], baseline: str) -> Table:
 
 
 def scanners(context: Context) -> Section:
+    """Report how scores, volumes and verdicts move on simulated other scanners."""
     seen, networks = context.seen, context.networks
     bundles_of, device = partial(networks.run.bundles, ["mcn", "rgd"]), networks.recipe.scoring_device
     further = out_of_fold(seen.cases, seen.folds, bundles_of, networks.run, networks.jobs, device, list(SCANNERS))

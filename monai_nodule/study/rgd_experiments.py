@@ -29,6 +29,7 @@ _HEADS = "Heads are trained on the frozen CNNs' features, where the paper fine-t
 
 
 def by_fold(context: Context) -> Section:
+    """Report RGD's figures for each fold, beside the paper's."""
     comparison, folds = context.comparison(RULE), context.seen.folds
     rows: list[Sequence[object]] = []
     for name, scores in {**context.scores("rgd"), SIZE: comparison.size}.items():
@@ -53,6 +54,7 @@ def _five(context: Context, key: str, **options: Any) -> Floats:
 
 
 def ablations(context: Context) -> Section:
+    """Compare RGD with its CNNs, alone and concatenated, with and without radiomics."""
     arrays = partial(context.features.of, "rgd")
     parts = {
         "": context.out_of_fold(lambda samples: samples.by_nodule(samples.all["logits"]), arrays),
@@ -82,6 +84,7 @@ def ablations(context: Context) -> Section:
 
 
 def adjacencies(context: Context) -> Section:
+    """Compare the graph's four adjacency matrices."""
     scores = {kind.capitalize(): context.calibrated(_five(context, "ensemble", kind=kind)) for kind in ADJACENCIES}
     *others, own = scores
     comparison, claims = context.comparison(RULE), [Claim(own, other, "The highest accuracy") for other in others]
@@ -93,6 +96,8 @@ def adjacencies(context: Context) -> Section:
 
 
 def counts(context: Context) -> Section:
+    """Compare four to seven CNNs, and their cost."""
+
     def seven(fold: int) -> dict[str, Array]:
         five, further = (context.features.of(name, fold) for name in ("rgd", "further_cnns"))
         return five | {key: np.concatenate([five[key], further[key]], axis=2) for key in ("logits", "features")}
@@ -128,6 +133,7 @@ def _costs(context: Context) -> Iterator[Sequence[object]]:
 
 
 def embedding(context: Context) -> Section:
+    """Draw a t-SNE of RGD's features before and after the graph."""
     features = {title: _five(context, key) for title, key in (("CNN features", "before"), ("After the graph", "after"))}
     rows = (context.seen.folds == 0) & np.isfinite(features["CNN features"][:, 0])
     figure = figures.embeddings(

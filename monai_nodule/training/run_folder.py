@@ -48,6 +48,8 @@ class Recipe:
 
 @dataclass(frozen=True)
 class RunFolder:
+    """The paths within a run's folder."""
+
     root: Path
 
     def __post_init__(self) -> None:
@@ -59,6 +61,7 @@ class RunFolder:
         return self.root / COHORT
 
     def cubes(self, settings: dict[str, Any]) -> CubeCache:
+        """Return the cache of cubes of the size and spacing in `settings`."""
         return CubeCache(self.root / "cubes", settings["cube_size"], settings["spacing"])
 
     def of_fold(self, fold: int | None) -> Path:
@@ -66,6 +69,7 @@ class RunFolder:
         return self.root if fold is None else self.root / "folds" / str(fold)
 
     def bundle(self, model: str, fold: int | None = None) -> Path:
+        """Return the folder of the model's bundle that didn't see `fold`; for None, of the finished one."""
         return self.of_fold(fold) / f"{PREFIX}{model}"
 
     def is_trained(self, model: str, fold: int | None) -> bool:

@@ -25,6 +25,8 @@ _VERSION = re.compile(r"[0-9][0-9A-Za-z.+-]{0,63}")
 
 @dataclass(frozen=True)
 class Entry:
+    """One version of a bundle in the index, with its archive's SHA-256 sum and size in bytes."""
+
     name: str
     version: str
     sha256: str
@@ -38,6 +40,7 @@ class Entry:
 
     @property
     def archive(self) -> str:
+        """The archive's file name."""
         return f"{self.name}_v{self.version}.zip"
 
 
@@ -63,5 +66,6 @@ def read_index(index: str) -> list[Entry]:
 
 
 def write_index(folder: Path, entries: Sequence[Entry]) -> None:
+    """Write `index.json` into `folder`."""
     bundles = [asdict(entry) | {"archive": entry.archive} for entry in entries]
     write_json(folder / NAME, {"format_version": FORMAT_VERSION, "bundles": bundles})
