@@ -39,7 +39,7 @@ ADULT_YEARS = 18
 
 _RANGES = {"age": (0, 130), "nodule_count": (1, 1000), "stable_years": (0, 100)}
 _UNITS_A_YEAR = {"y": 1, "m": 12, "w": 52, "d": 365}
-_UNKNOWN = ("", "?", "-", "na", "n/a", "#n/a", "nan", "null", "unknown")
+UNKNOWN = ("", "?", "-", "na", "n/a", "#n/a", "nan", "null", "unknown")
 _SPELLINGS = {
     **dict.fromkeys(("1", "y", "true", "wahr", "vrai"), "yes"),
     **dict.fromkeys(("0", "n", "false", "falsch", "faux"), "no"),
@@ -136,7 +136,7 @@ def shared_by(rows: Sequence[Facts]) -> Facts:
 def parse_fact(name: str, value: object) -> Any:
     """A value as people type it, in any case and with any spaces or hyphens."""
     text = str(value).strip().lower()
-    if text in _UNKNOWN:
+    if text in UNKNOWN:
         return None
     if name in _RANGES:
         return _number(name, text)

@@ -9,7 +9,7 @@ from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
-from monai_nodule.clinical.facts import UNSTATED
+from monai_nodule.clinical.facts import UNKNOWN, UNSTATED
 from monai_nodule.errors import InputError
 from monai_nodule.points.markups import note_unplaced
 from monai_nodule.points.table import Record, read_table
@@ -83,12 +83,14 @@ def _mark(record: Record, name: str, folder: Path) -> Mark:
             raise InputError(f"{record.where} has neither a position nor a mask.")
     except InputError as error:
         problem = str(error)
+    # A look-up that failed leaves #N/A in many rows, which are not one patient.
+    patient_id = unicodedata.normalize("NFC", record.text("patient_id", "patientid"))
     return Mark(
         name=name,
         image=image,
         path=_resolve(image, folder),
         series=record.text("series") or None,
-        patient_id=unicodedata.normalize("NFC", record.text("patient_id", "patientid")) or None,
+        patient_id=None if patient_id.lower() in UNKNOWN else patient_id,
         point=point,
         mask=_resolve(mask, folder) if mask else None,
         facts=facts,

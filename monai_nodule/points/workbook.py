@@ -23,6 +23,7 @@ from monai_nodule.points.text import MAX_BYTES, MAX_CELLS, Formula, Rows
 _MERGED = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
 _FORMULA = re.compile(rb"<(?:\w+:)?f[\s>]")
 _FILLED = re.compile(rb"</(?:\w+:)?(?:v|is)>")
+_ID_FORMAT = re.compile(r'((?:"[^"]*"|\\.|[A-Z-])*)(0+)')
 _ROW_END = re.compile(rb"</(?:\w+:)?row>")
 
 
@@ -91,9 +92,10 @@ def _cells(sheet: Any) -> Iterator[tuple[Any, ...]]:
 
 
 def _text(cell: Any) -> str:
-    """A whole number keeps the leading zeros that its format shows, as the ID 007 does."""
+    """A whole number keeps the zeros and the letters that its format puts first, as the IDs 007 and A-001 do."""
     value = cell.value
     if isinstance(value, int | float) and not isinstance(value, bool) and float(value).is_integer():
-        zeros = cell.number_format if re.fullmatch("0+", cell.number_format) else ""
-        return str(int(value)).zfill(len(zeros))
+        shown = _ID_FORMAT.fullmatch(cell.number_format)
+        prefix, zeros = (re.sub(r'["\\]', "", shown[1]), shown[2]) if shown else ("", "")
+        return prefix + str(int(value)).zfill(len(zeros))
     return "" if value is None else str(value).strip()
