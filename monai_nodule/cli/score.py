@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from monai_nodule.scoring.scorer import Scorer
 
 _POSITION_FLAGS = {"--lps": "L,P,S", "--ras": "R,A,S", "--voxel": "I,J,K"}
-_TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".xlsx")
+_TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
 _WORTH_A_BAR = 10
 _PARAMETER_KEYS = re.compile(rb'"(setting|imageType|featureClass)"\s*:')
 
@@ -58,6 +58,8 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="PARAMS.yaml",
         help="add pyradiomics' features of each outline: the standard ones, or those of a parameter file",
     )
+    parser.add_argument("--embeddings", action="store_true", help="write each model's features to DIR/embeddings.csv")
+    parser.add_argument("--saliency", action="store_true", help="write what each score rests on to DIR/saliency")
     add_images(parser)
     add_model_and_output(parser)
     add_bundles_and_device(parser)
@@ -105,6 +107,8 @@ def run(arguments: Namespace) -> int:
     from monai_nodule import ranks
     from monai_nodule.cli.output import deliver
 
+    if not arguments.out and (arguments.embeddings or arguments.saliency):
+        raise InputError("--embeddings and --saliency write files, so they need --out DIR.")
     is_table = arguments.scan.lower().endswith(_TABLE_ENDINGS)
     if ranks.world_size() > 1 and not is_table:
         raise InputError("Only a cohort table can be shared among torchrun's ranks.")
@@ -149,7 +153,8 @@ def _score_cohort(arguments: Namespace) -> Result:
 def _scorer(arguments: Namespace) -> Scorer:
     from monai_nodule.scoring.scorer import Scorer
 
-    scorer = Scorer(arguments.model, bundles=arguments.bundles, device=arguments.device, radiomics=arguments.radiomics)
+    options = ("bundles", "device", "radiomics", "embeddings", "saliency")
+    scorer = Scorer(arguments.model, **{name: getattr(arguments, name) for name in options})
     # pyradiomics sets its level on import, and then remarks on each nodule.
     logging.getLogger("radiomics").setLevel(logging.ERROR)
     return scorer

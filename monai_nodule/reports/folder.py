@@ -12,9 +12,10 @@ from pathlib import Path
 
 import numpy as np
 
+from monai_nodule.arrays import Array, Floats
 from monai_nodule.errors import InputError
 from monai_nodule.files import claim, remove_files, write_bytes, write_json
-from monai_nodule.reports.ownership import CSV, JSON, check_replaceable, staging
+from monai_nodule.reports.ownership import CSV, EMBEDDINGS, JSON, check_replaceable, staging
 from monai_nodule.scoring.journal import journal_files
 from monai_nodule.scoring.nodule import Nodule
 from monai_nodule.scoring.patients import rows_by_patient
@@ -47,9 +48,12 @@ def save_result(
     that an earlier result lists, and no others. While another run writes into the folder, this one is refused.
     """
     folder = Path(folder)
+    _check_inputs_stay(result, folder)
     with reserve(folder, overwrite=overwrite):
         with staging(folder, overwrite=overwrite) as aside:
-            nodules = [_with_outline(nodule, aside, row) for row, nodule in enumerate(result.nodules, 1)]
+            nodules = [_with_volumes(nodule, aside, row) for row, nodule in enumerate(result.nodules, 1)]
+            if any(nodule.features for nodule in nodules):
+                _add_embeddings(nodules, aside)
             if dicom:
                 _add_dicom(nodules, result, aside)
             if report:
@@ -66,14 +70,45 @@ def write_csv(result: Result, path: Path) -> None:
     write_rows(path, *result.table())
 
 
-def _with_outline(nodule: Nodule, folder: Path, row: int) -> Nodule:
+def _check_inputs_stay(result: Result, folder: Path) -> None:
+    """An earlier result's outline that the user has corrected and given back as a mask is theirs now."""
+    outlines = (folder / "outlines").resolve()
+    for path in filter(None, (nodule.mask_file for nodule in result.nodules)):
+        if path.resolve().parent == outlines:
+            raise InputError(
+                f"{path} is a mask of this cohort, and the result would replace it. Choose another folder."
+            )
+
+
+def _with_volumes(nodule: Nodule, folder: Path, row: int) -> Nodule:
+    """Write the nodule's outline and saliency maps, and return it with their paths."""
     from monai_nodule.scans.nifti import nifti_bytes
 
-    path = f"outlines/{row}.nii.gz"
-    if nodule.mask:
-        content = nifti_bytes(nodule.mask.voxels.astype(np.uint8), nodule.mask.affine_lps)
-        write_bytes(folder / path, gzip.compress(content, 6, mtime=0))
-    return replace(nodule, outline=path if nodule.mask else None, report=None, dicom=None)
+    def write(path: str, voxels: Array, affine_lps: Floats) -> str:
+        write_bytes(folder / path, gzip.compress(nifti_bytes(voxels, affine_lps), 6, mtime=0))
+        return path
+
+    mask, saliency, maps = nodule.mask, nodule.saliency_map, {}
+    outline = write(f"outlines/{row}.nii.gz", mask.voxels.astype(np.uint8), mask.affine_lps) if mask else None
+    if saliency:
+        for model in saliency.changes:
+            maps[model] = write(f"saliency/{row}_{model}.nii.gz", saliency.on_cube(model), saliency.grid.affine)
+    return replace(nodule, outline=outline, saliency=maps, embeddings=None, report=None, dicom=None)
+
+
+def _add_embeddings(nodules: list[Nodule], folder: Path) -> None:
+    """A row for each nodule, as in `scores.csv`. One that wasn't scored has empty cells."""
+
+    def cells(nodule: Nodule) -> dict[str, float]:
+        return {f"{model}_{n}": value for model, values in nodule.features.items() for n, value in enumerate(values)}
+
+    keys = ("name", "patient_id", "image")
+    rows = (
+        {"row": row, **{key: getattr(nodule, key) for key in keys}, **cells(nodule)}
+        for row, nodule in enumerate(nodules, 1)
+    )
+    write_rows(folder / EMBEDDINGS, ["row", *keys, *cells(next(n for n in nodules if n.features))], rows)
+    nodules[:] = [replace(nodule, embeddings=EMBEDDINGS) for nodule in nodules]
 
 
 def _add_reports(nodules: list[Nodule], result: Result, folder: Path) -> None:

@@ -16,11 +16,13 @@ from pathlib import Path
 from monai_nodule.errors import InputError
 from monai_nodule.files import is_plain_file, obstacle, read_json, remove_files
 
-JSON, CSV = "scores.json", "scores.csv"
+JSON, CSV, EMBEDDINGS = "scores.json", "scores.csv", "embeddings.csv"
 
 _STAGING = ".unfinished-monai-nodule"
 _REPLACED = "replaced.json"
-_NUMBERED = re.compile(r"outlines/\d+\.nii\.gz|reports/\d+\.html|dicom/\d+/(seg|sr)\.dcm")
+_NUMBERED = re.compile(
+    r"(outlines/\d+|saliency/\d+_\w+)\.nii\.gz|reports/\d+\.html|dicom/\d+/(seg|sr)\.dcm|embeddings\.csv"
+)
 _CSV_START = "\ufeffrow,name,".encode()
 
 
@@ -74,10 +76,17 @@ def _listed(record: Path) -> list[str]:
         names = [
             name
             for nodule in document["nodules"]
-            for name in (nodule["outline"], nodule["report"], f"{nodule['dicom']}/seg.dcm", f"{nodule['dicom']}/sr.dcm")
+            for name in (
+                nodule["outline"],
+                nodule["report"],
+                f"{nodule['dicom']}/seg.dcm",
+                f"{nodule['dicom']}/sr.dcm",
+                nodule.get("embeddings"),
+                *nodule.get("saliency", {}).values(),
+            )
         ]
         return [*dict.fromkeys(name for name in names if name and _NUMBERED.fullmatch(name)), CSV, JSON]
-    except (ValueError, KeyError, TypeError, RecursionError):
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         return []
 
 

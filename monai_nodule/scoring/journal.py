@@ -9,14 +9,15 @@ import re
 import weakref
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from monai_nodule import ranks
 from monai_nodule.files import PROGRESS, claim, is_plain_file
 from monai_nodule.scoring.mask import Mask
 from monai_nodule.scoring.nodule import Nodule
+from monai_nodule.scoring.saliency import Saliency
 
 _NAME = re.compile(r"[0-9a-f]{16}\.jsonl")
 _KEY_BYTES = 66
@@ -70,7 +71,9 @@ class Journal:
         if self._path and nodule.status != "unreadable":
             self._path.parent.mkdir(parents=True, exist_ok=True)
             with self._path.open("a", encoding="utf-8") as file:
-                print(json.dumps([key, nodule.to_dict(), nodule.mask and nodule.mask.to_dict()]), file=file)
+                mask = nodule.mask and nodule.mask.to_dict()
+                saliency = nodule.saliency_map and asdict(nodule.saliency_map)
+                print(json.dumps([key, nodule.to_dict(), mask, nodule.features, saliency]), file=file)
 
     @staticmethod
     def _read(folder: Path) -> Iterator[tuple[str, Nodule]]:
@@ -79,5 +82,8 @@ class Journal:
                 for line in file:
                     # A kill leaves half a line, and another version's lines have other keys.
                     with suppress(ValueError, TypeError, KeyError):
-                        entry: list[Any] = json.loads(line)
-                        yield entry[0], replace(Nodule.from_dict(entry[1]), mask=entry[2] and Mask.from_dict(entry[2]))
+                        key, values, mask, features, saliency = json.loads(line)
+                        nodule = replace(
+                            Nodule.from_dict(values), mask=mask and Mask.from_dict(mask), features=features
+                        )
+                        yield key, replace(nodule, saliency_map=saliency and Saliency.from_dict(saliency))

@@ -24,11 +24,13 @@ def migrate_metadata(metadata: Config) -> Config:
 def migrate_config(model: str, config: Config) -> Config:
     """Return the inference config with the chain that the package ran for that model in format 1."""
     preprocessing, postprocessing = _chain(model)
-    chain = {
+    chain: Config = {
         "input_keys": ["image", "radiomics"] if model == "rgd" else ["image"],
         "preprocessing": {"_target_": "Compose", "transforms": preprocessing},
         "postprocessing": {"_target_": "Compose", "transforms": postprocessing},
     }
+    layers = {"rgd": ["cnns"], "mcn": ["scales.0", "scales.1", "scales.2"]}
+    chain |= {"embedding_layers": layers[model]} if model in layers else {}
     inferer = {"_target_": "SimpleInferer"}
     if model == "outline":
         inferer = {"_target_": "monai_nodule.transforms.RecentringInferer", "bundle_root": "@bundle_root"}

@@ -63,6 +63,14 @@ class Models:
         """Return each scoring model's logit, before its calibration."""
         return {model: prediction.logit for model, prediction in self.predict(outline).items()}
 
+    def embeddings(self, predictions: Mapping[str, Prediction]) -> dict[str, list[float]]:
+        """Return each model's features, averaged over its views, from chains that were loaded with `embeddings`."""
+        return {
+            model: prediction.outputs[-1].mean(axis=0, dtype=float).round(6).tolist()
+            for model, prediction in predictions.items()
+            if self.bundles[model].config.get("embedding_layers")
+        }
+
     def run(self, model: str, data: Data) -> Prediction:
         """Run one model's chain on an outlined cube, and note the prediction in the data's "predictions"."""
         result = self._chains[model](data | {"models": self})

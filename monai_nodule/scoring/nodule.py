@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields
 from functools import partial
+from pathlib import Path
 from typing import Any, Literal
 
 from monai_nodule.arrays import Vector
@@ -19,6 +20,7 @@ from monai_nodule.scans.scan import Scan
 from monai_nodule.scoring.calibration import Verdict
 from monai_nodule.scoring.mask import Mask
 from monai_nodule.scoring.planes import Plane, sample_planes
+from monai_nodule.scoring.saliency import Saliency
 from monai_nodule.scoring.scan_file import OpenScan
 
 Status = Literal["scored", "outlined"] | Refusal
@@ -41,6 +43,8 @@ class Nodule:
         growth_unknown: whether it has a partner in an earlier scan that it couldn't be compared with.
         guidance: the advice in parts, from which the patient's is made.
         columns: the other cells of its row in a cohort, as text. Tables have them, and JSON doesn't.
+        mask_file: the mask that its row in a cohort names.
+        features, saliency_map: by model, what `save_result` writes into the files `embeddings` and `saliency`.
     """
 
     name: str
@@ -80,6 +84,8 @@ class Nodule:
     outline_source: Source | None = None
     report: str | None = None
     dicom: str | None = None
+    embeddings: str | None = None
+    saliency: dict[str, str] = field(default_factory=dict)
     radiomics: dict[str, float | None] | None = None
     mask: Mask | None = field(default=None, repr=False, compare=False)
     scan: Callable[[], Scan] | None = field(default=None, repr=False, compare=False)
@@ -89,6 +95,9 @@ class Nodule:
     growth_unknown: bool = field(default=False, repr=False, compare=False)
     guidance: Advice = field(default=_NO_ADVICE, repr=False, compare=False)
     columns: dict[str, str] = field(default_factory=dict, repr=False, compare=False)
+    mask_file: Path | None = field(default=None, repr=False, compare=False)
+    features: dict[str, list[float]] = field(default_factory=dict, repr=False, compare=False)
+    saliency_map: Saliency | None = field(default=None, repr=False, compare=False)
 
     def planes_in(self, scan: Scan) -> tuple[Plane, ...]:
         """Sample the measured axial slice, and two planes through the centre; none unless it was outlined."""

@@ -61,8 +61,8 @@ class Saliency:
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> Saliency:
         """Undo `dataclasses.asdict`."""
-        grid = values["grid"]
-        return cls(**values | {"grid": Grid(vector(grid["origin"]), grid["size"], grid["spacing"])})
+        origin, size, spacing = values["grid"].values()
+        return cls(Grid(vector(origin), size, spacing), values["start"], values["block"], values["changes"])
 
     def on_cube(self, model: str) -> Floats:
         """Return the model's map on the cube's voxels, interpolated between the blocks and zero beyond them."""

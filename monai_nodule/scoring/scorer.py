@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from monai_nodule.scans.scan import Scan
 from monai_nodule.scoring.advising import advised
 from monai_nodule.scoring.batching import map_in_batches
 from monai_nodule.scoring.bundles import default_model, find_bundle, overlap_note
+from monai_nodule.scoring.chain import load_chain
 from monai_nodule.scoring.comparing import compared, not_compared
 from monai_nodule.scoring.identity import identity_notes, scan_key, with_checked_patients, with_shared_facts
 from monai_nodule.scoring.journal import Journal
@@ -30,7 +32,8 @@ from monai_nodule.scoring.models import Loader, Models
 from monai_nodule.scoring.nodule import Nodule
 from monai_nodule.scoring.prior import Prior
 from monai_nodule.scoring.result import Model, Result
-from monai_nodule.scoring.runtime import load_network, resolve_device
+from monai_nodule.scoring.runtime import resolve_device
+from monai_nodule.scoring.saliency import Saliency
 from monai_nodule.scoring.scan_file import OpenScan, ScanFile, state_at
 from monai_nodule.scoring.threads import map_in_threads, quiet_blas
 
@@ -43,12 +46,14 @@ class Scorer:
         result = Scorer().score(open_scan("ct/"), read_points("F.mrk.json"))
 
     Args:
-        model: "combined", "rgd" or "mcn"; or "outline", which measures without scoring. By default the
-            first of these that `bundles` holds.
+        model: "combined", "rgd", "mcn" or a model of your own; or "outline", which measures without scoring.
+            By default the first that `bundles` holds.
         bundles: a folder with the model's bundle. Those that it depends on default to the shipped ones.
         device: "auto", "cpu" or "cuda".
         radiomics: whether to add pyradiomics' standard features of each outline; or a pyradiomics parameter file.
-        load: gives a bundle's network on a device.
+        embeddings: whether to keep each model's features of each nodule. They need torch.
+        saliency: whether to map what each model's score rests on, which takes seconds for each nodule.
+        load: gives a bundle's chain on a device, in place of `load_chain`.
     """
 
     def __init__(
@@ -58,12 +63,18 @@ class Scorer:
         bundles: str | PathLike[str] | None = None,
         device: str = "auto",
         radiomics: bool | str | PathLike[str] = False,
-        load: Loader = load_network,
+        embeddings: bool = False,
+        saliency: bool = False,
+        load: Loader | None = None,
     ) -> None:
         model = model or default_model(bundles)
         self.device = resolve_device(device)
         self._bundle = bundle = find_bundle(model, bundles)
+        load = load or partial(load_chain, embeddings=embeddings)
         self._models = Models(bundle.with_dependencies(), self.device, load)
+        self._embeddings, self._saliency = embeddings, saliency
+        if embeddings and not any(part.config.get("embedding_layers") for part in self._models.parts.values()):
+            raise InputError(f"{bundle.root} has no embeddings: its inference config names no embedding_layers.")
         self._radiomics = Radiomics(radiomics if isinstance(radiomics, str | PathLike) else None) if radiomics else None
         versions = {name: part.metadata["version"] for name, part in self._models.bundles.items()}
         self.model = Model(model, versions.pop(model), bundle.score_meaning, versions)
@@ -125,13 +136,14 @@ class Scorer:
         marks = with_checked_patients(with_shared_facts(marks), files)
         nodules, waiting = {}, []
         weights = [state_at(bundle.root) for bundle in self._models.bundles.values()]
-        recipe = __version__, self.model, weights, facts, source, self._radiomics and self._radiomics.parameters
+        extras = self._radiomics and self._radiomics.parameters, self._embeddings, self._saliency
+        recipe = __version__, self.model, weights, facts, source, extras
         with Journal(Path(resume_in) if resume_in else None) as journal:
             for row, mark in enumerate(marks):
                 if file := files.get(scan_key(mark)):
                     key = journal.key(recipe, row, mark, file.state, mark.mask and state_at(mark.mask))
                     if kept := journal.take(key):
-                        nodules[row] = replace(kept, scan=file, columns=mark.columns)
+                        nodules[row] = replace(kept, scan=file, columns=mark.columns, mask_file=mark.mask)
                         on_progress()
                     else:
                         waiting.append((file, row, key))
@@ -139,7 +151,7 @@ class Scorer:
             answers = self._score_marks(with_scans(marks[row] for _, row, _ in waiting), facts, source, on_progress)
             for (file, row, key), nodule in zip(waiting, answers, strict=True):
                 journal.add(key, nodule)
-                nodules[row] = replace(nodule, scan=file, columns=marks[row].columns)
+                nodules[row] = replace(nodule, scan=file, columns=marks[row].columns, mask_file=marks[row].mask)
         if shared:
             nodules = {row: nodule for share in ranks.gathered("scores", nodules) for row, nodule in share.items()}
         return self._result(
@@ -184,7 +196,14 @@ class Scorer:
                 nodule = replace(nodule, radiomics=self._radiomics(outline))
             except InputError as error:
                 nodule = replace(nodule, radiomics={}, warnings=[*nodule.warnings, str(error)])
-        return judged(nodule, scan, outline, self._models, self._bundle) if self._models.parts else nodule
+        if not self._models.parts:
+            return nodule
+        predictions = self._models.predict(outline)
+        if self._embeddings:
+            nodule = replace(nodule, features=self._models.embeddings(predictions))
+        if self._saliency:
+            nodule = replace(nodule, saliency_map=Saliency.of(outline, self._models))
+        return judged(nodule, scan, outline, predictions, self._models.parts, self._bundle)
 
 
 def _unscored(mark: Mark, scan: Scan | None) -> Nodule:

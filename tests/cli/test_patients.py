@@ -2,8 +2,11 @@
 
 import json
 
+import openpyxl
 import pytest
 from support.scans import LARGE, SMALL, cropped, dicom_slices, write_dicom
+
+from monai_nodule import read_cohort
 
 
 @pytest.fixture
@@ -61,6 +64,32 @@ def test_what_one_row_says_of_the_patient_wins_over_a_flag_in_all_rows(score):
 def test_an_id_in_one_row_holds_for_its_scan(score, rows, verdict):
     (patient,) = score(["patient_id,image,l,p,s", *rows])["patients"]
     assert (patient["patient_id"], patient["verdict"], patient["marked"]) == ("P1", verdict, 2)
+
+
+def test_a_failed_look_up_is_no_patient(score, phantom_file, tmp_path):
+    (tmp_path / "other.nii").write_bytes(phantom_file.read_bytes())
+    patients = score(["patient_id,image,l,p,s", "#N/A,{ct},{small}", "#N/A,other.nii,{large}"])["patients"]
+    assert [(patient["patient_id"], patient["marked"]) for patient in patients] == [(None, 1)] * 2
+
+
+def test_ids_that_differ_in_their_cells_format_stay_apart(phantom_file, tmp_path):
+    sheet = (book := openpyxl.Workbook()).active
+    sheet.append(["patient_id", "image", "l", "p", "s"])
+    for row, form in enumerate(['"A-"000', r"\B\-000"], 2):
+        sheet.append([1, str(phantom_file), *SMALL.position])
+        sheet.cell(row, 1).number_format = form
+    book.save(tmp_path / "cohort.xlsx")
+    assert [mark.patient_id for mark in read_cohort(tmp_path / "cohort.xlsx")] == ["A-001", "B-001"]
+
+
+def test_an_outline_that_is_given_back_as_a_mask_is_not_replaced(run, score, phantom_file, tmp_path):
+    score(["image,l,p,s", "{ct},{large}"], "--out", tmp_path / "out")
+    before = (outline := tmp_path / "out" / "outlines" / "1.nii.gz").read_bytes()
+    (table := tmp_path / "masks.csv").write_text(
+        f"image,mask,l,p,s\n{phantom_file},,-70,-15,25\n{phantom_file},{outline},,,"
+    )
+    status, _, err = run("score", table, "--out", tmp_path / "out", "--overwrite")
+    assert status == 2 and "is a mask of this cohort" in err and outline.read_bytes() == before
 
 
 def test_a_row_that_two_ids_could_mean_is_not_guessed(score):
