@@ -23,6 +23,7 @@ class CombinationNet(nn.Module):
         self.register_buffer("intercept", torch.zeros(1))
 
     def forward(self, evidence: Tensor) -> Tensor:
+        """Clamp each value to the range that the fit saw, and sum them by their weights."""
         return torch.clamp(evidence, self.vectors[1], self.vectors[2]) @ self.vectors[0].unsqueeze(1) + self.intercept
 
     def outputs(self, evidence: Tensor) -> tuple[Tensor]:

@@ -46,6 +46,7 @@ class MarkDataset(Dataset):
 
 
 def prepare_marks(batch: list[dict[str, list[Mark]]], *_: Any) -> tuple[list[Mark], None]:
+    """Return the batch's marks as the evaluator's input, with no label."""
     return [mark for item in batch for mark in item["marks"]], None
 
 
@@ -123,6 +124,7 @@ class ResultSaver:
                 pass
 
     def attach(self, engine: Engine) -> None:
+        """Keep the result of the one iteration, and save it when the run ends."""
         engine.add_event_handler(Events.ITERATION_COMPLETED, self._keep)
         engine.add_event_handler(Events.COMPLETED, self._save)
 

@@ -10,6 +10,7 @@ from monai_nodule.cli.options import add_bundles_and_device, add_model_and_outpu
 
 
 def add_arguments(parser: ArgumentParser) -> None:
+    """Add the command's arguments."""
     parser.add_argument("prior", metavar="PRIOR", help="the earlier scan")
     parser.add_argument("prior_points", type=Path, metavar="PRIOR_POINTS")
     parser.add_argument("scan", metavar="SCAN", help="the later scan")
@@ -26,6 +27,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
+    """Compare the scans, and return the exit status: at least 1 if a pair couldn't be measured."""
     from monai_nodule import Prior, Scorer, open_scan, read_points
     from monai_nodule.cli.output import check_output, deliver
 

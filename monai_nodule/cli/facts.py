@@ -54,6 +54,7 @@ def add_facts(parser: ArgumentParser, *, with_prior: bool = False) -> None:
 
 
 def patient_facts(arguments: Namespace) -> Facts:
+    """Return what the flags say of the patient."""
     return Facts(**{name: getattr(arguments, name) for name in OF_THE_PATIENT})
 
 

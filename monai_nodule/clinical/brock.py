@@ -10,6 +10,7 @@ INPUTS = ("age", "sex", "family_history", "emphysema", "nodule_count", "nodule_t
 
 
 def missing_inputs(facts: Facts) -> list[str]:
+    """Return the names of the model's inputs that are unknown."""
     return [name for name in INPUTS if getattr(facts, name) is None]
 
 

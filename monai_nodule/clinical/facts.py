@@ -95,6 +95,7 @@ class Facts:
         return cls(**{name: values[name] for name in NAMES if name in values})
 
     def stated(self) -> dict[str, Any]:
+        """Return the facts that are known, by name."""
         return {name: value for name in NAMES if (value := getattr(self, name)) is not None}
 
     def __or__(self, other: Facts) -> Facts:
@@ -103,6 +104,7 @@ class Facts:
 
     @property
     def of_a_child(self) -> bool:
+        """Whether the patient is known to be under 18."""
         return self.age is not None and self.age < ADULT_YEARS
 
     @property

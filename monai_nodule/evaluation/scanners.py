@@ -46,6 +46,7 @@ def _blurred(scan: Scan) -> Floats:
 
 
 def noisier(scan: Scan, rng: np.random.Generator) -> Scan:
+    """Return the scan with Gaussian noise of 30 HU."""
     noise = _NOISE_HU * rng.standard_normal(scan.geometry.shape, dtype=np.float32)
     return replace(scan, read=(_whole(scan) + noise).__getitem__)
 

@@ -36,9 +36,11 @@ class MultiScaleCapsNet(nn.Module):
         self.fusion = fusion_layers(len(MARGINS_PX) * CLASSES * CLASS_DIMENSIONS, fusion)
 
     def forward(self, patches: Tensor) -> Tensor:
+        """Return the logits of malignancy `(B, 1)`."""
         return self.outputs(patches)[0]
 
     def outputs(self, patches: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the logits and the class capsules `(B, scales, 2, 16)`."""
         outputs = []
         for index, capsnet in enumerate(self.scales):
             outputs.append(capsnet(patches[:, index]))
@@ -47,5 +49,6 @@ class MultiScaleCapsNet(nn.Module):
         return self.fuse(capsules.detach()), capsules
 
     def fuse(self, capsules: Tensor) -> Tensor:
+        """Return the logits `(B, 1)` that the fusion layers make of the class capsules."""
         classes = self.fusion(mask_shorter(capsules).flatten(1)) + self.shortcut * length(capsules).mean(dim=1)
         return classes[:, 1:] - classes[:, :1]

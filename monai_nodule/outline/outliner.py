@@ -66,6 +66,7 @@ class Outliner:
     max_passes: int = 4
 
     def at_click(self, scan: Scan, click: Vector) -> Outline:
+        """Return the outline of the nodule at an LPS position, or raise `NotOutlinedError` with the reason."""
         found = self.candidate(scan, click)
         if found is None or self.gate(self.gate.row(found.signs))[0].item() < 0:
             if touches_bulk(scan, click):

@@ -36,6 +36,7 @@ class Cnns(nn.Module):
         self.biases = nn.Parameter(torch.zeros(len(names) * (1 + len(ATTRIBUTES))))
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Return each CNN's features, logit and attribute logits."""
         features = torch.stack([body(images) for body in self.bodies], dim=1)
         count, width = features.shape[1], features.shape[2]
         outputs = torch.einsum("bnf,nfo->bno", features, self.heads.view(count, width, -1)) + self.biases.view(
@@ -68,9 +69,11 @@ class Rgd(nn.Module):
         self.fusion = Fusion(len(backbones), features, radiomics_width(grouped=grouped_lbp), adjacency)
 
     def forward(self, images: Tensor, radiomics: Tensor | None = None) -> Tensor:
+        """Return the ensemble's logit `(B, 1)`."""
         return self.outputs(images, radiomics)[0]
 
     def outputs(self, images: Tensor, radiomics: Tensor | None = None) -> tuple[Tensor, Tensor, Tensor]:
+        """Return the ensemble's logit, each fine-tuned CNN's, and their attribute logits."""
         features, logits, attributes = self.cnns(images)
         joined, logits = self.fusion(logits, features, radiomics)
         return joined, logits, attributes

@@ -156,7 +156,7 @@ class _NeedsMonaiError(Exception):
 
 
 def _without_monai(bundle: Bundle) -> Chain:
-    config = bundle.config | {"bundle_root": str(bundle.root.absolute())}
+    config: dict[str, Any] = bundle.config | {"bundle_root": str(bundle.root.absolute())}
     try:
         parts = {
             key: _build(config["evaluator"][key], config)

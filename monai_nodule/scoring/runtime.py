@@ -16,7 +16,7 @@ from monai_nodule.arrays import Floats, Network
 from monai_nodule.errors import InputError
 from monai_nodule.ranks import local_rank
 from monai_nodule.scoring.batching import batchable
-from monai_nodule.scoring.bundles import WEIGHTS, Bundle
+from monai_nodule.scoring.bundles import WEIGHTS
 from monai_nodule.scoring.forking import after_fork, no_fork
 from monai_nodule.scoring.threads import threads
 
@@ -90,6 +90,7 @@ class OnnxNetwork:
         self._names = [entry.name for entry in self._session().get_inputs()]
 
     def __call__(self, *inputs: Floats) -> list[Floats]:
+        """Return all of the export's outputs for a batch."""
         arrays = (np.ascontiguousarray(array, np.float32) for array in inputs)
         return list(self._session().run(None, dict(zip(self._names, arrays, strict=True))))
 
@@ -167,10 +168,3 @@ def _full_precision(device: object) -> Iterator[None]:
             yield
         finally:
             torch.backends.cudnn.allow_tf32 = before
-
-
-def load_network(bundle: Bundle, device: str) -> Any:
-    """Return the bundle's chain."""
-    from monai_nodule.scoring.chain import load_chain
-
-    return load_chain(bundle, device)

@@ -17,6 +17,8 @@ from LungNoduleScoreLib.server_panel import ServerPanel
 
 
 class LungNoduleScore(ScriptedLoadableModule):  # type: ignore[misc]
+    """The module's title, category and help, as Slicer lists them."""
+
     def __init__(self, parent: Any) -> None:
         super().__init__(parent)
         parent.title = "Lung Nodule Score"
@@ -31,7 +33,10 @@ class LungNoduleScore(ScriptedLoadableModule):  # type: ignore[misc]
 
 
 class LungNoduleScoreWidget(ScriptedLoadableModuleWidget):  # type: ignore[misc]
+    """The module's panel."""
+
     def setup(self) -> None:
+        """Build the panel, its logic and the connection to a server."""
         super().setup()
         home = Path(qt.QStandardPaths.writableLocation(qt.QStandardPaths.GenericDataLocation), "monai-nodule")
         self.connection = Connection(Installation(home), lambda: dict(slicer.util.startupEnvironment()))
@@ -41,5 +46,6 @@ class LungNoduleScoreWidget(ScriptedLoadableModuleWidget):  # type: ignore[misc]
         self.layout.addWidget(self.panel.widget)
 
     def cleanup(self) -> None:
+        """Stop observing the scene, and end the connection."""
         self.logic.close()
         self.connection.close()

@@ -18,6 +18,7 @@ class LaterFormatError(Exception):
 
 
 def read_attribute(node: Any, name: str, version: int) -> dict[str, Any]:
+    """Return the JSON in a node's attribute. Raises `LaterFormatError` if its format is above `version`."""
     stored = dict(json.loads(node.GetAttribute(name) or "{}"))
     if stored.get("format_version", 0) > version:
         raise LaterFormatError("This scene's scores are from a later version of the extension. Update it.")
@@ -39,6 +40,7 @@ class Answers:
         self._nodules: dict[str, dict[str, Any]] = stored["nodules"] if same_scan else {}
 
     def get(self, point_id: str, lps: list[float]) -> dict[str, Any] | None:
+        """Return the point's answer if it was given for this LPS position."""
         nodule = self._nodules.get(point_id)
         return nodule if nodule and _same(nodule["point_lps"], lps) else None
 
@@ -50,6 +52,7 @@ class Answers:
             self._points.SetAttribute(_ATTRIBUTE, json.dumps(document))
 
     def add(self, nodules: dict[str, dict[str, Any]]) -> None:
+        """Add answers to those that are kept."""
         self.store(self._nodules | nodules)
 
 

@@ -26,6 +26,7 @@ class Background:
 
     @property
     def busy(self) -> bool:
+        """Whether work is running."""
         return self._thread is not None
 
     def start(self, work: Callable[[], Any], on_done: Callable[[Any], None]) -> None:
@@ -44,6 +45,7 @@ class Background:
         self._timer.start()
 
     def forget(self) -> None:
+        """Drop the running work's outcome."""
         self._timer.stop()
         self._thread = None
 

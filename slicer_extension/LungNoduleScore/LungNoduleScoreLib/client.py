@@ -21,11 +21,14 @@ class ServerError(Exception):
 
 
 class Client:
+    """Sends requests to a monai-nodule server."""
+
     def __init__(self, address: str, token: str = "") -> None:
         self.address = address if "://" in address else f"http://{address}"
         self._headers = {"Authorization": f"Bearer {token}"} if token else {}
 
     def info(self) -> dict[str, Any]:
+        """Return the server's models and device."""
         return self._request("GET", "/info/", [], {})
 
     def start_session(self, nrrd: Sequence[Any]) -> str:
@@ -37,9 +40,11 @@ class Client:
         return str(reply["session_id"])
 
     def end_session(self, session: str) -> None:
+        """Have the server delete a scan."""
         self._request("DELETE", f"/session/{session}", [], {})
 
     def score(self, model: str, session: str, params: dict[str, Any]) -> dict[str, Any]:
+        """Return the model's result for the points in `params`, on a session's scan."""
         query = urlencode({"session_id": session, "output": "json"})
         body = urlencode({"params": json.dumps(params)}).encode()
         return self._request(

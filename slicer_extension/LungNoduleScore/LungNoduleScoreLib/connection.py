@@ -35,6 +35,7 @@ class Connection:
 
     @property
     def busy(self) -> bool:
+        """Whether it is setting up, starting or connecting."""
         return self._background.busy
 
     def start_local(self) -> None:
@@ -49,12 +50,15 @@ class Connection:
         self._connect(work, "Starting the server.")
 
     def use_remote(self, address: str, token: str = "") -> None:
+        """Connect to a server that is already running."""
         self._connect(lambda: Client(address.strip(), token.strip()), "Connecting.")
 
     def lose(self, reason: str) -> None:
+        """Drop the server, and show why."""
         self._change(None, reason)
 
     def close(self) -> None:
+        """End the connection, and any server that it started."""
         self._background.forget()
         if self._installer:
             self._installer.process.terminate()

@@ -27,6 +27,7 @@ class Form:
             self.add(text, self.fields[name])
 
     def add(self, text: str, field: Any) -> None:
+        """Put a labelled widget into the form's next cell."""
         row, column = divmod(self._count, _COLUMNS)
         self._grid.addWidget(qt.QLabel(text), row, 2 * column)
         self._grid.addWidget(field, row, 2 * column + 1)

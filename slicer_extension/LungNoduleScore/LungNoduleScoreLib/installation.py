@@ -30,6 +30,8 @@ Run = Callable[[str, Sequence[object], Mapping[str, str]], None]
 
 
 class Installation:
+    """The private Python environment below `home`, from which the local server runs."""
+
     def __init__(self, home: Path) -> None:
         self.home = home
         self.python = home / "environment" / ("Scripts/python.exe" if _WINDOWS else "bin/python")

@@ -56,6 +56,7 @@ class Logic:
 
     @property
     def volume(self) -> Any:
+        """The chosen volume, or None."""
         parameters = _parameter_node(create=False)
         return parameters.GetNodeReference("Volume") if parameters else None
 
@@ -66,9 +67,11 @@ class Logic:
 
     @property
     def busy(self) -> bool:
+        """Whether an update or an answer is still to come."""
         return self._background.busy or bool(self._soon.active)
 
     def choose(self, volume: Any) -> None:
+        """Make this the volume that is scored and shown."""
         _parameter_node(create=True).SetNodeReferenceID("Volume", volume.GetID() if volume else None)
         if volume and volume not in views.shown_volumes():
             views.show_volume(volume)
@@ -81,10 +84,12 @@ class Logic:
         return points
 
     def remove(self, row: Row) -> None:
+        """Delete the row's point."""
         points = self.points()
         points.RemoveNthControlPoint(points.GetNthControlPointIndexByID(row.point_id))
 
     def show_calipers(self, row: Row | None) -> None:
+        """Draw the row's long and short axis, or none."""
         if self._nodes:
             self._nodes.show_calipers(row)
 
@@ -96,11 +101,13 @@ class Logic:
         return [(one + other) / 2 for one, other in zip(*ends, strict=True)] or row.world_ras
 
     def stated(self, subject: str) -> dict[str, Any]:
+        """Return what the user has stated of the patient, the prior or a point."""
         with suppress(LaterFormatError):
             return Statements(self._nodes.points).of(subject) if self._nodes and self._nodes.points else {}
         return {}
 
     def state(self, subject: str, name: str, value: Any) -> None:
+        """Store one statement; None takes it back."""
         with suppress(LaterFormatError):
             Statements(Nodes(self.volume).create_points()).state(subject, name, value)
         self.update()
@@ -127,12 +134,14 @@ class Logic:
         self._background.start(lambda: server.report(question), done)
 
     def close(self) -> None:
+        """Stop observing the scene, and end the server's sessions."""
         self._soon.stop()
         self.connection.listeners.remove(self._on_connection)
         self._leave()
         self._watcher.close()
 
     def update(self) -> None:
+        """Bring the rows in step with the scene, and ask the server for the answers that are missing."""
         scene = slicer.mrmlScene
         self._soon.stop()
         if scene.IsBatchProcessing():

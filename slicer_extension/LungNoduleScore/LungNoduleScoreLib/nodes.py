@@ -39,21 +39,26 @@ class Nodes:
 
     @property
     def outlines(self) -> Any:
+        """The segmentation node, or None."""
         return self._find(_OUTLINES)
 
     @property
     def prior(self) -> tuple[Any, Any]:
+        """The earlier volume and its point list, or None for either."""
         volume, points = (self.points and self.points.GetNodeReference(_ROLE + role) for role in _PRIOR)
         return volume, points
 
     def set_prior(self, volume: Any, points: Any) -> None:
+        """Store the earlier volume and its point list."""
         for role, node in zip(_PRIOR, (volume, points), strict=True):
             self.create_points().SetNodeReferenceID(_ROLE + role, node.GetID() if node else None)
 
     def badges(self, verdict: str | None) -> Any:
+        """Return the point list that draws this verdict's labels, or None."""
         return self._find(_BADGES[verdict])
 
     def create_points(self) -> Any:
+        """Return the point list, which is made if there is none."""
         if not self.points:
             points = self._create(_POINTS, _POINT_LIST, "nodules")
             points.SetControlPointLabelFormat("N%d")
@@ -65,6 +70,7 @@ class Nodes:
         return self.points
 
     def set_visible(self, visible: bool) -> None:
+        """Show or hide all of the volume's nodes."""
         for node in self._all():
             node.SetDisplayVisibility(visible)
 
@@ -81,11 +87,13 @@ class Nodes:
                 slicer.mrmlScene.RemoveNode(node)
 
     def show(self, rows: Sequence[Row]) -> None:
+        """Draw the rows' outlines and labels."""
         self._show_outlines([row for row in rows if row.outline])
         for verdict in COLOURS:
             self._show_badges(verdict, [row for row in rows if row.verdict == verdict])
 
     def calipers(self) -> list[Any]:
+        """Return the line nodes of the long and the short axis, or None for either."""
         return [self._find(role) for role in _CALIPERS]
 
     def show_calipers(self, row: Row | None) -> None:

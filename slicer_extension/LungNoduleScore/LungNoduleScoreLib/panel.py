@@ -19,6 +19,8 @@ _VOLUME = "vtkMRMLScalarVolumeNode"
 
 
 class Panel:
+    """Shows the logic's rows, and passes on what the user does."""
+
     def __init__(self, logic: Logic) -> None:
         self._logic, self._count = logic, 0
         self.selector = widgets.node_selector(_VOLUME, logic.choose)

@@ -7,6 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 
 class Child:
+    """A child process whose output is read line by line."""
+
     def __init__(self, command: Sequence[object], environment: Mapping[str, str]) -> None:
         self.process = subprocess.Popen(
             [str(word) for word in command],
@@ -20,6 +22,7 @@ class Child:
         )
 
     def lines(self) -> Iterator[str]:
+        """Yield the lines that it prints, without empty ones."""
         return filter(None, map(str.strip, self.process.stdout or ()))
 
     def ask_to_stop(self) -> None:

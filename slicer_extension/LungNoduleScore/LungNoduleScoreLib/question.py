@@ -59,6 +59,7 @@ class Question:
             self.key = hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
     def params(self, places: Sequence[Place]) -> dict[str, Any]:
+        """Return the request's `params` for these points."""
         points = [self._point(place) | self._of_points[place.point_id] for place in places]
         params = {"points": points, "slice_thickness_mm": self.snapshot.thickness, "frame_hints": False}
         if self.prior:

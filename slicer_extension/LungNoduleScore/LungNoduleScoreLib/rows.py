@@ -40,10 +40,12 @@ class Row:
 
     @property
     def verdict(self) -> str | None:
+        """None unless it was scored."""
         return self.nodule["verdict"] if self.nodule else None
 
     @property
     def summary(self) -> str:
+        """The verdict in words, or why there is none."""
         if self.verdict:
             return self.verdict.replace("_", " ")
         if self.nodule:
@@ -52,11 +54,13 @@ class Row:
 
     @property
     def label(self) -> str:
+        """The text beside the point in the views."""
         score = f" {_probability(self.nodule['score'])}" if self.nodule and self.verdict else ""
         return f"{self.name}: {self.summary}{score}"
 
     @property
     def notes(self) -> list[str]:
+        """Its message and its warnings."""
         return list(filter(None, [self.nodule["message"], *self.nodule["warnings"]] if self.nodule else [self.failure]))
 
     @property
@@ -105,6 +109,7 @@ def patient_advice(rows: Sequence[Row]) -> list[str]:
 
 
 def score_note(rows: Sequence[Row]) -> str:
+    """Return the sentences on what the score means."""
     meanings = dict.fromkeys(row.nodule["model"]["score_meaning"] for row in rows if row.nodule)
     return "".join(f"The score is {meaning}. " for meaning in meanings) + "This module is for research use."
 

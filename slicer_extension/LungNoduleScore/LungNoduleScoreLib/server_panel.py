@@ -17,6 +17,8 @@ _SENDING = (
 
 
 class ServerPanel:
+    """The box that sets up, starts or connects to a server."""
+
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self.state, self.downloads, self.sending = widgets.label(), widgets.label(DOWNLOADS), widgets.label(_SENDING)

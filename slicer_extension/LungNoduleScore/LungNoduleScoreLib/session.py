@@ -14,6 +14,8 @@ from LungNoduleScoreLib.volumes import Place, Snapshot
 
 
 class Sessions:
+    """Asks one model of one server about volumes, sending each only once."""
+
     def __init__(self, client: Client, model: str) -> None:
         self.client, self.model = client, model
         self.ids: dict[Snapshot, str] = {}
@@ -31,6 +33,7 @@ class Sessions:
         }
 
     def report(self, question: Question) -> str:
+        """Return the HTML report, with the points' own names."""
         page = self._ask(question, question.params(question.places) | {"report": True})["report"]
         return question.with_names(page, as_html=True)
 

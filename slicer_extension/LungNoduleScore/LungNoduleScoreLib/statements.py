@@ -55,6 +55,7 @@ class Statements:
         )
 
     def of(self, subject: str) -> dict[str, Any]:
+        """Return one subject's statements, by name."""
         return self._subjects.get(subject, {})
 
     def state(self, subject: str, name: str, value: Any) -> None:

@@ -19,10 +19,12 @@ def start_placing(points: Any) -> None:
 
 
 def slice_views() -> list[Any]:
+    """Return the slice views' composite nodes."""
     return list(slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode"))
 
 
 def show_volume(volume: Any) -> None:
+    """Put the volume into the slice views."""
     for view in slice_views():
         view.SetBackgroundVolumeID(volume.GetID())
 
@@ -35,4 +37,5 @@ def shown_volumes() -> list[Any]:
 
 
 def jump_to(world_ras: Sequence[float]) -> None:
+    """Centre all slice views on a position."""
     slicer.vtkMRMLSliceNode.JumpAllSlices(slicer.mrmlScene, *world_ras, slicer.vtkMRMLSliceNode.CenteredJumpSlice)

@@ -92,6 +92,7 @@ def _thickness(volume: Any) -> float:
 
 
 def places(points: Any, volume: Any) -> list[Place]:
+    """Return the list's placed points, with their positions in the volume."""
     found = []
     for index in range(points.GetNumberOfControlPoints()):
         if points.GetNthControlPointPositionStatus(index) == points.PositionDefined:

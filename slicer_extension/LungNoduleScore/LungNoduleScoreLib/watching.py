@@ -13,6 +13,8 @@ from LungNoduleScoreLib.nodes import Nodes
 
 
 class Watcher:
+    """Calls `on_change` when the scene or a watched node changes."""
+
     def __init__(self, on_change: Callable[[], None]) -> None:
         self._on_change = on_change
         self._observed: list[tuple[Any, int]] = []
@@ -37,6 +39,7 @@ class Watcher:
         self._observed.append((scene, scene.AddObserver(scene.NodeAboutToBeRemovedEvent, self._removed)))
 
     def close(self) -> None:
+        """Remove all observers."""
         for subject, tag in self._observed:
             subject.RemoveObserver(tag)
         self._observed = []

@@ -20,6 +20,7 @@ def label(text: str = "") -> Any:
 
 
 def button(text: str, on_click: Callable[[], None]) -> Any:
+    """Return a push button that calls `on_click`."""
     widget = qt.QPushButton(text)
     widget.clicked.connect(lambda: on_click())
     return widget
@@ -47,6 +48,7 @@ def quietly(widget: Any) -> Iterator[Any]:
 
 
 def row(*widgets: Any) -> Any:
+    """Return a layout with the widgets side by side."""
     layout = qt.QHBoxLayout()
     for widget in widgets:
         layout.addWidget(widget)
