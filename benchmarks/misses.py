@@ -19,7 +19,7 @@ from scipy import ndimage
 from monai_nodule import Point, Scan, Scorer, open_scan
 from monai_nodule.arrays import Array, Bools, Floats
 from monai_nodule.cohorts.table import read_rows
-from monai_nodule.outline.masses import Mass
+from monai_nodule.outline.clicks import Mass
 from monai_nodule.scans.scan import Block
 
 CLEARANCE_MM = 8  # between a click and the edge of a listed nodule

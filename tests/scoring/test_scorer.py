@@ -6,7 +6,7 @@ from support.results import assert_same, assert_same_numbers, rows_of
 from support.scans import CALCIFIED, LARGE, SMALL, ball, cropped, dicom_slices, positions_of, reoriented, write_dicom
 
 from monai_nodule import Point, Scan, Scorer, open_scan, read_cohort, read_points
-from monai_nodule.outline.masses import Mass
+from monai_nodule.outline.clicks import Mass
 from monai_nodule.scans.itk_formats import write_with_itk
 from monai_nodule.scans.phantom import DrawnNodule, phantom_scan
 from monai_nodule.scoring.runtime import resolve_device
