@@ -16,9 +16,7 @@ from monai_nodule.console import one_line
 from monai_nodule.errors import InputError
 from monai_nodule.label.archive import Archive
 from monai_nodule.label.cache import KeyedLocks, ScanCache
-from monai_nodule.label.shelf import Entry, Shelf
-from monai_nodule.label.studies import find_studies
-from monai_nodule.label.uploads import Upload, save_uploads
+from monai_nodule.label.store import SCAN_ENDINGS, Entry, Shelf, Upload, save_uploads
 from monai_nodule.scans.fingerprint import fingerprint
 from monai_nodule.scans.opening import open_scan
 from monai_nodule.scans.scan import Scan
@@ -116,3 +114,14 @@ class Sources:
             raise HTTPException(422, self.without_paths(str(error))) from None
         except OSError as error:
             raise HTTPException(507, f"The server can't read or write its files: {error.strerror}.") from None
+
+
+def find_studies(root: Path, image: str) -> list[Path]:
+    """The scans that `image` can mean: a path below `root`, which as in MONAI Label may lack its ending."""
+    try:
+        paths = {(root / f"{image}{ending}").resolve() for ending in ("", *SCAN_ENDINGS)}
+        found = sorted(path for path in paths if path.is_relative_to(root) and path.exists())
+        # A scan often lies beside the zip file that it came from, and their common name means the scan.
+        return [path for path in found if path.suffix != ".zip"] or found
+    except (OSError, ValueError, RuntimeError):
+        return []

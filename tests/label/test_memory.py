@@ -14,7 +14,7 @@ from starlette.responses import Response
 
 from monai_nodule import Scan
 from monai_nodule.label.cache import ScanCache
-from monai_nodule.label.guard import Guard
+from monai_nodule.label.server import Guard
 from monai_nodule.scans.nifti import nifti_bytes
 
 SMALL_BYTES = 4 * 10**3

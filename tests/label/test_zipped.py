@@ -6,7 +6,7 @@ from pathlib import Path
 from support.scans import LARGE, cropped, dicom_slices, write_dicom
 
 from monai_nodule import open_scan
-from monai_nodule.label.studies import find_studies
+from monai_nodule.label.sources import find_studies
 
 
 def test_a_zip_is_a_study_an_upload_and_a_session(server, studies, scorer, phantom, tmp_path):
