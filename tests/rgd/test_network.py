@@ -10,10 +10,8 @@ from torch import nn
 from monai_nodule.bundle.export import save_weights
 from monai_nodule.bundle.export_record import write_export
 from monai_nodule.files import write_json
-from monai_nodule.rgd.backbones import BACKBONES, attention
-from monai_nodule.rgd.backbones.googlenet import Inception
-from monai_nodule.rgd.backbones.layers import output_width
-from monai_nodule.rgd.backbones.shufflenet import Unit as ShuffleUnit
+from monai_nodule.rgd.backbones import BACKBONES
+from monai_nodule.rgd.backbones.layers import AttentionModule, Inception, ShuffleUnit, output_width
 from monai_nodule.rgd.fusion import ensemble, ensemble_weights
 from monai_nodule.rgd.graph import Gcn, adjacency
 from monai_nodule.rgd.loss import focal_loss
@@ -69,7 +67,7 @@ def test_each_backbone_has_its_namesakes_layers(size, width, compact):
     assert [count(built["alexnet"], kind) for kind in (nn.Conv3d, nn.Linear)] == [5, 2]
     assert [count(built["vgg13"], kind) for kind in (nn.Conv3d, nn.Linear)] == [10, 2]
     assert [len(getattr(built["resnet34"], f"layer{n}")) for n in (1, 2, 3, 4)] == [3, 4, 6, 3]
-    assert count(built["attention56"], attention.AttentionModule) == 3
+    assert count(built["attention56"], AttentionModule) == 3
     assert count(built["googlenet"], Inception) == 9
     assert count(built["shufflenet"], ShuffleUnit) == 16
     assert sum(getattr(module, "groups", 1) > 1 for module in built["mobilenet"].modules()) == 13
