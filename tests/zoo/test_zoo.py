@@ -149,7 +149,7 @@ def add_users_files(root):
 
 def pack_a_smaller_version(bundle, zoo):
     (bundle / "models" / "size_alone.json").unlink()
-    change(bundle / "configs" / "metadata.json", version="0.2.0")
+    change(bundle / "configs" / "metadata.json", version="9.0.0")
     (entry,) = pack(bundle, zoo)
     with zipfile.ZipFile(zoo / entry.archive) as archive:
         return {Path(name).relative_to(MCN): archive.read(name) for name in archive.namelist()}
@@ -162,7 +162,7 @@ def test_packing_again_keeps_a_checkout_and_drops_what_the_old_version_had(own, 
     assert files(hub) == packed | mine
 
 
-@pytest.mark.parametrize("name", [f"hub/{MCN}/docs/README.md", f"{MCN}_v0.2.0.zip"])
+@pytest.mark.parametrize("name", [f"hub/{MCN}/docs/README.md", f"{MCN}_v9.0.0.zip"])
 def test_packing_never_replaces_a_users_file(own, tmp_path, name):
     pack(own, tmp_path / "zoo")
     (tmp_path / "zoo" / name).write_text("mine")
@@ -224,4 +224,4 @@ def test_a_fetch_that_is_cut_off_does_not_load_and_can_be_repeated(zoo, own, tmp
     with pytest.raises(InputError):
         Scorer("mcn", bundles=tmp_path / "mine", device="cpu")
     fetch(zoo, MCN, tmp_path / "mine")
-    assert Scorer(bundles=tmp_path / "mine", device="cpu").model.version == "0.2.0"
+    assert Scorer(bundles=tmp_path / "mine", device="cpu").model.version == "9.0.0"
