@@ -8,7 +8,6 @@ import traceback
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
-from weakref import WeakValueDictionary
 
 from monai_nodule.scans.scan import Scan
 
@@ -16,21 +15,6 @@ _BYTES_A_VOXEL = 4
 _MOST_SCANS = 256
 
 Entry = tuple[Hashable, Scan]
-
-
-class KeyedLocks:
-    """Lets one thread work on a key while those with other keys carry on."""
-
-    def __init__(self) -> None:
-        self._locks: WeakValueDictionary[Hashable, threading.Semaphore] = WeakValueDictionary()
-        self._guard = threading.Lock()
-
-    @contextmanager
-    def holding(self, key: Hashable) -> Iterator[None]:
-        with self._guard:
-            lock = self._locks.setdefault(key, threading.Semaphore())
-        with lock:
-            yield
 
 
 class ScanCache:

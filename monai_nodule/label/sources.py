@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 from cachetools import TTLCache, cached
 from fastapi import HTTPException
@@ -15,7 +16,7 @@ from fastapi import HTTPException
 from monai_nodule.console import one_line
 from monai_nodule.errors import InputError
 from monai_nodule.label.archive import Archive
-from monai_nodule.label.cache import KeyedLocks, ScanCache
+from monai_nodule.label.cache import ScanCache
 from monai_nodule.label.store import SCAN_ENDINGS, Entry, Shelf, Upload, save_uploads
 from monai_nodule.scans.fingerprint import fingerprint
 from monai_nodule.scans.opening import open_scan
@@ -33,7 +34,6 @@ class Sources:
         self.shelf = Shelf(limit=_SHELF_BYTES, lifetime=lifetime, on_removal=self.cache.forget)
         self._archive = Archive(studies) if studies.startswith(("http://", "https://")) else None
         self._root = Path(studies).resolve() if studies and not self._archive else None
-        self._downloads = KeyedLocks()
         if self._archive:
             self._contents = cached(TTLCache(256, _ARCHIVE_TRUSTED_SECONDS), lock=threading.Lock())(
                 self._archive.contents
@@ -85,7 +85,7 @@ class Sources:
     def _from_archive(self, archive: Archive, series: str) -> Scan:
         study, instances = self._contents(series)
         key = f"series {study} {series} {hash(instances)}"
-        with self._downloads.holding(key):
+        with _download_lock(key):
             if not self.shelf.find(key):
                 with self.shelf.scratch() as folder:
                     archive.download(study, series, instances, folder)
@@ -114,6 +114,12 @@ class Sources:
             raise HTTPException(422, self.without_paths(str(error))) from None
         except OSError as error:
             raise HTTPException(507, f"The server can't read or write its files: {error.strerror}.") from None
+
+
+@cached(WeakValueDictionary(), lock=threading.Lock())
+def _download_lock(key: str) -> threading.Semaphore:
+    """Return the lock that all requests for one series share, for as long as any of them holds it."""
+    return threading.Semaphore()
 
 
 def find_studies(root: Path, image: str) -> list[Path]:
