@@ -13,9 +13,6 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from fastapi import APIRouter, BackgroundTasks, FastAPI, HTTPException, Request
-from monailabel.config import settings
-from monailabel.endpoints import info
-from monailabel.interfaces.utils.app import apps
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import Headers, UploadFile
 from starlette.responses import JSONResponse
@@ -26,7 +23,6 @@ from monai_nodule.label.app import NoduleApp
 from monai_nodule.scans.limits import MAX_FILES
 
 router = APIRouter()
-
 logger = logging.getLogger(__name__)
 
 _UPLOADS_AT_ONCE = 4
@@ -39,8 +35,6 @@ def build_server(
 ) -> Guard:
     """Loads and warms the models, and returns the ASGI app."""
     app = NoduleApp("", studies, conf | {"datastore": False})
-    # This is where MONAI Label's `app_instance` looks first.
-    apps[f"{settings.MONAI_LABEL_APP_DIR}{settings.MONAI_LABEL_STUDIES}"] = app
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -48,7 +42,8 @@ def build_server(
         app.sources.shelf.close()
 
     server = FastAPI(openapi_url=None, lifespan=lifespan)
-    server.include_router(info.router)
+    server.state.app = app
+    server.get("/info/", response_model=None)(app.info)
     server.include_router(router)
     return Guard(server, hosts, token, max_bytes)
 
@@ -68,7 +63,7 @@ async def infer(
         if not isinstance(params, str) or isinstance(file, str):
             raise HTTPException(422, "params must be a text field, and file a file.")
         return await run_in_threadpool(
-            endpoints.run_inference, tasks, model, image, session_id, params, file, None, output
+            endpoints.run_inference, request.app.state.app, tasks, model, image, session_id, params, file, None, output
         )
 
 
@@ -76,11 +71,21 @@ async def infer(
 async def create_session(request: Request, tasks: BackgroundTasks, uncompress: bool = False, expiry: int = 0) -> Any:
     async with request.form(max_files=MAX_FILES) as form:
         files = [file for file in form.getlist("files") if isinstance(file, UploadFile)]
-        return await run_in_threadpool(endpoints.create_session, tasks, uncompress, expiry, files)
+        return await run_in_threadpool(
+            endpoints.create_session, request.app.state.app, tasks, uncompress, expiry, files
+        )
 
 
-router.get("/session/{session_id}", response_model=None)(endpoints.get_session)
-router.delete("/session/{session_id}", response_model=None)(endpoints.remove_session)
+@router.get("/session/{session_id}", response_model=None)
+def get_session(request: Request, session_id: str, image: bool = False) -> Any:
+    """Describe a session."""
+    return endpoints.get_session(request.app.state.app, session_id, image=image)
+
+
+@router.delete("/session/{session_id}", response_model=None)
+def remove_session(request: Request, session_id: str) -> Any:
+    """End a session."""
+    return endpoints.remove_session(request.app.state.app, session_id)
 
 
 @dataclass(frozen=True)
