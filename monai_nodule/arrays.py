@@ -18,14 +18,17 @@ Network = Callable[..., list[Floats]]
 
 
 def sigmoid(logits: ArrayLike) -> Floats:
+    """Return the probabilities of logits, without overflow."""
     return 0.5 + 0.5 * np.tanh(0.5 * np.asarray(logits))
 
 
-def logit(shares: ArrayLike) -> Floats:
-    shares = np.clip(shares, 1e-6, 1 - 1e-6)
-    return np.asarray(np.log(shares / (1 - shares)))
+def logit(probabilities: ArrayLike) -> Floats:
+    """Return the log-odds of probabilities, which are first held 1e-6 away from 0 and 1."""
+    probabilities = np.clip(probabilities, 1e-6, 1 - 1e-6)
+    return np.asarray(np.log(probabilities / (1 - probabilities)))
 
 
 def vector(values: ArrayLike) -> Vector:
+    """Return three numbers as a tuple of Python floats."""
     x, y, z = np.asarray(values, dtype=float).tolist()
     return x, y, z

@@ -33,11 +33,13 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def write_bytes(path: Path, content: bytes) -> None:
+    """Write a file whole or not at all."""
     with replacing(path) as scratch:
         scratch.write_bytes(content)
 
 
 def write_json(path: Path, document: Any) -> None:
+    """Write indented UTF-8 JSON, whole or not at all. NaN is refused."""
     # A file's name that isn't UTF-8 comes out as JSON's own escapes.
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         json.dump(document, file, indent=2, ensure_ascii=False, allow_nan=False)
@@ -45,6 +47,7 @@ def write_json(path: Path, document: Any) -> None:
 
 
 def read_json(path: Path) -> Any:
+    """Return the document in a JSON file."""
     return json.loads(path.read_bytes())
 
 

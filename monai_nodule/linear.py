@@ -24,6 +24,7 @@ class LinearModel:
 
     @classmethod
     def read(cls, path: Path) -> LinearModel:
+        """Read the model from a JSON file that has its four fields."""
         with reading(path):
             return cls(**read_json(path))
 

@@ -10,6 +10,7 @@ _PATIENCE = timedelta(days=1)  # one rank's share of a cohort can take far longe
 
 
 def rank() -> int:
+    """Return this process's number among all, from 0."""
     return int(os.environ.get("RANK", 0)) if world_size() > 1 else 0
 
 
@@ -19,6 +20,7 @@ def local_rank() -> int:
 
 
 def world_size() -> int:
+    """Return the number of processes."""
     return int(os.environ.get("WORLD_SIZE", 1)) if "MASTER_ADDR" in os.environ else 1
 
 
@@ -34,6 +36,7 @@ def join(job: str, backend: str = "gloo") -> None:
 
 
 def leave() -> None:
+    """Wait for every rank, and close the process group if there is one."""
     import torch.distributed as dist
 
     if world_size() > 1 and dist.is_initialized():

@@ -15,6 +15,7 @@ _SIGNED_NUMBER = re.compile(r"[+-][\d.,]+([eE][+-]?\d+)?")
 
 
 def write_table(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
+    """Write a CSV file with a column for every key that any row has."""
     write_rows(path, list(dict.fromkeys(column for row in rows for column in row)), rows)
 
 

@@ -10,12 +10,14 @@ from monai_nodule.clinical.facts import CHOICES, Facts
 
 
 def add_arguments(parser: ArgumentParser) -> None:
+    """Add the options of `demo`."""
     add_model_and_output(parser)
     add_bundles_and_device(parser)
     parser.add_argument("--setting", choices=CHOICES["setting"], help="adds that guideline's advice")
 
 
 def run(arguments: Namespace) -> int:
+    """Score the phantom's nodules, and return the exit status."""
     from monai_nodule.cli.output import check_output, deliver
     from monai_nodule.points.point import Point
     from monai_nodule.scans.phantom import DEMO_NODULES, phantom_scan

@@ -17,10 +17,12 @@ from monai_nodule.label.app import NoduleApp  # noqa: F401
 
 
 def add_arguments(parser: ArgumentParser) -> None:
+    """Add the argument of `label-app`."""
     parser.add_argument("folder", type=Path, metavar="DIR")
 
 
 def run(arguments: Namespace) -> int:
+    """Write the app's `main.py`, print the command that starts it, and return the exit status."""
     path = arguments.folder / "main.py"
     if path.exists() and path.read_bytes() != _MAIN:
         raise InputError(f"{arguments.folder} holds another app. Choose another folder.")

@@ -11,6 +11,7 @@ from monai_nodule.console import one_line
 
 
 def add_arguments(parser: ArgumentParser) -> None:
+    """Add the arguments of `prepare-lidc`."""
     parser.add_argument("folder", type=Path, metavar="FOLDER", help="the download, with the XML anywhere below it")
     parser.add_argument("--out", required=True, type=Path, metavar="DIR", help="gets cohort.csv and masks/")
     parser.add_argument(
@@ -20,6 +21,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
+    """Prepare the cohort, and return the exit status: 1 if a series was left out."""
     from monai_nodule.cohorts.lidc.preparing import prepare_lidc
 
     done = prepare_lidc(

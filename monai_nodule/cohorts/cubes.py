@@ -67,6 +67,7 @@ class CubeCache:
         return paths
 
     def read(self, marks: Sequence[Mark]) -> list[Cube]:
+        """Return each row's cube, cutting those that aren't in the cache yet."""
         cubes = []
         for path in self.fill(marks):
             with np.load(path) as arrays:
@@ -109,6 +110,7 @@ def cube_grid(centre: Floats | Sequence[float], size: int, spacing: float) -> Gr
 
 
 def whole_hu(scan: Scan, grid: Grid) -> Array:
+    """Return the scan on the grid, rounded to whole HU as int16."""
     return np.rint(scan.sample(grid)).clip(max=np.iinfo(np.int16).max).astype(np.int16)
 
 

@@ -21,7 +21,7 @@ def assign_folds(cases: Sequence[Case], folds: int) -> list[int]:
         ranked = sorted(shuffled, key=lambda patient: max(case.target for case in by_patient[patient]))
         fold_of = {patient: rank % folds for rank, patient in enumerate(ranked)}
     else:
-        fold_of = {patient: _stated_fold(own, folds) for patient, own in by_patient.items()}
+        fold_of = {patient: _stated_fold(rows, folds) for patient, rows in by_patient.items()}
     return [fold_of[case.mark.patient_id] for case in cases]
 
 
@@ -39,9 +39,9 @@ def split(cases: Sequence[Case], fold: int | None, folds: int) -> tuple[list[Cas
     if fold is None:
         return list(cases), []
     assigned = assign_folds(cases, folds)
-    held_out = [case for case, own in zip(cases, assigned, strict=True) if own == fold]
+    held_out = [case for case, case_fold in zip(cases, assigned, strict=True) if case_fold == fold]
     if not held_out or len(held_out) == len(cases):
         raise InputError(
             f"Fold {fold} of {folds} holds {len(held_out)} of the {len(cases)} nodules; it can't be held out."
         )
-    return [case for case, own in zip(cases, assigned, strict=True) if own != fold], held_out
+    return [case for case, case_fold in zip(cases, assigned, strict=True) if case_fold != fold], held_out

@@ -55,7 +55,7 @@ class ScanCache:
                 self._end_turn(thread)
 
     def get(self, key: Hashable, open_scan: Callable[[], Scan]) -> Scan:
-        """Returns the scan that is kept under `key`, or else opens it. Waits while there is no room."""
+        """Return the scan that is kept under `key`, or else open it. Waits while there is no room."""
         thread = threading.get_ident()
         with self.request():
             with self._guard:

@@ -58,6 +58,7 @@ async def infer(
     session_id: str = "",
     output: str | None = None,
 ) -> Any:
+    """Score clicks in a worker thread."""
     async with request.form(max_files=3) as form:
         params, file = form.get("params", ""), form.get("file")
         if not isinstance(params, str) or isinstance(file, str):
@@ -69,6 +70,7 @@ async def infer(
 
 @router.put("/session/", response_model=None)
 async def create_session(request: Request, tasks: BackgroundTasks, uncompress: bool = False, expiry: int = 0) -> Any:
+    """Start a session from uploaded files, in a worker thread."""
     async with request.form(max_files=MAX_FILES) as form:
         files = [file for file in form.getlist("files") if isinstance(file, UploadFile)]
         return await run_in_threadpool(
@@ -106,6 +108,7 @@ class Guard:
     _uploads: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_UPLOADS_AT_ONCE), init=False)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Pass a request on to the app, or answer with the reason that it is refused."""
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
         received, complete, place = 0, False, AsyncExitStack()

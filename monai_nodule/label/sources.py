@@ -17,21 +17,21 @@ from monai_nodule.console import one_line
 from monai_nodule.errors import InputError
 from monai_nodule.label.archive import Archive
 from monai_nodule.label.cache import ScanCache
-from monai_nodule.label.store import SCAN_ENDINGS, Entry, Shelf, Upload, save_uploads
+from monai_nodule.label.store import SCAN_ENDINGS, Entry, SessionStore, Upload, save_uploads
 from monai_nodule.scans.fingerprint import fingerprint
 from monai_nodule.scans.opening import open_scan
 from monai_nodule.scans.scan import Scan
 
-_SHELF_BYTES = 16 * 2**30
+_STORE_BYTES = 16 * 2**30
 _ARCHIVE_TRUSTED_SECONDS = 10  # a series may still be arriving in the archive, so it is asked again
 
 
 class Sources:
-    """`studies` is a folder, a DICOMweb address, or empty for neither."""
+    """Opens and caches the scans that requests name. `studies` is a folder, a DICOMweb address, or empty."""
 
     def __init__(self, studies: str, *, cache_bytes: int, lifetime: float) -> None:
         self.cache = ScanCache(cache_bytes)
-        self.shelf = Shelf(limit=_SHELF_BYTES, lifetime=lifetime, on_removal=self.cache.forget)
+        self.shelf = SessionStore(limit=_STORE_BYTES, lifetime=lifetime, on_removal=self.cache.forget)
         self._archive = Archive(studies) if studies.startswith(("http://", "https://")) else None
         self._root = Path(studies).resolve() if studies and not self._archive else None
         if self._archive:
@@ -40,6 +40,7 @@ class Sources:
             )
 
     def by_name(self, image: str, series: str | None) -> Scan:
+        """Return a scan from the studies folder by its path there, or from the archive by its series' UID."""
         if self._archive:
             return replace(self._from_archive(self._archive, image), source=image)
         paths = find_studies(self._root, image) if self._root else []
@@ -59,10 +60,12 @@ class Sources:
             return self.cache.get(digest, lambda: replace(open_scan(path).in_memory(), source="upload"))
 
     def by_session(self, session: str) -> Scan:
+        """Return a session's scan."""
         entry = self.session(session)
         return self.cache.get(f"session {session}", lambda: replace(open_scan(entry.path), source="session"))
 
     def session(self, session: str) -> Entry:
+        """Return a session's entry in the store, or answer 404."""
         if entry := self.shelf.find(f"session {session}"):
             return entry
         raise HTTPException(404, "The session is unknown or has expired. Send the scan again.")
@@ -80,6 +83,7 @@ class Sources:
         return session
 
     def end_session(self, session: str) -> None:
+        """Delete a session's files, and drop its open scan."""
         self.shelf.remove(f"session {session}")
 
     def _from_archive(self, archive: Archive, series: str) -> Scan:

@@ -37,7 +37,7 @@ _META_HERE = re.compile(rb" *= *LOCAL\s*", re.IGNORECASE)
 
 @dataclass
 class Entry:
-    """`path` is the scan, within `folder`."""
+    """A stored scan: its `path` within `folder`, its size in bytes, and its lifetime and last use in seconds."""
 
     folder: Path
     path: Path
@@ -46,7 +46,7 @@ class Entry:
     used: float
 
 
-class Shelf:
+class SessionStore:
     """Holds up to `limit` bytes, each entry for `lifetime` seconds after its last use, and nothing after exit."""
 
     def __init__(self, *, limit: int, lifetime: float, on_removal: Callable[[str], None]) -> None:
@@ -81,6 +81,7 @@ class Shelf:
             self._entries[key] = Entry(folder, folder / path.relative_to(scratch), size, lifetime, time.monotonic())
 
     def find(self, key: str) -> Entry | None:
+        """Return the entry and restart its lifetime; None if it is unknown or has expired."""
         with self._guard:
             self._remove_expired()
             if entry := self._entries.get(key):
@@ -88,12 +89,14 @@ class Shelf:
             return entry
 
     def remove(self, key: str) -> None:
+        """Delete an entry and its files, if there is one."""
         with self._guard:
             if entry := self._entries.pop(key, None):
                 self._on_removal(key)
                 shutil.rmtree(entry.folder, ignore_errors=True)
 
     def close(self) -> None:
+        """Delete the whole folder."""
         self._closed.set()
         self._owner.release()
         shutil.rmtree(self.root, ignore_errors=True)

@@ -45,6 +45,7 @@ class NoduleTask(InferTask):  # type: ignore[misc]
         self._label_folder = label_folder
 
     def is_valid(self) -> bool:
+        """Tell MONAI Label that the model is ready; it was loaded before the task was made."""
         return True
 
     def __call__(self, request: dict[str, Any]) -> tuple[str | None, dict[str, Any]]:

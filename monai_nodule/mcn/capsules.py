@@ -74,6 +74,7 @@ class CapsNet(nn.Module):
         self.gain = count**-0.5
 
     def forward(self, patches: Tensor) -> Tensor:
+        """Return the class capsules `(B, 2, 16)`. The three slices are the channels of 2D convolutions."""
         features = self.primary(self.convolution(patches)).permute(0, 2, 3, 1)
         u = squash(features.reshape(-1, self.weights.shape[0], self.dimensions))
         return routing_by_agreement(predictions(self.weights * self.gain, u), self.rounds)

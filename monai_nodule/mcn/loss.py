@@ -27,7 +27,7 @@ def weighted_cross_entropy(logits: Tensor, targets: Tensor, *, alpha: float = 1.
 class McnLoss(nn.Module):
     """The margin loss of each scale, and the fusion's cross-entropy. No gradient passes between the four.
 
-    Beyond the paper, `consistency` weighs how far each capsule's length differs between twins.
+    Beyond the paper, `consistency` weighs how far each capsule's length differs within an augmented pair.
     """
 
     def __init__(self, *, alpha: float = 1.0, beta: float = 1.0, consistency: float = 0.0) -> None:
@@ -37,6 +37,7 @@ class McnLoss(nn.Module):
         self.consistency = consistency
 
     def forward(self, outputs: tuple[Tensor, Tensor], targets: Tensor) -> Tensor:
+        """Return the loss of logits `(B, 1)` and capsules `(B, scales, 2, 16)` against targets `(B,)`."""
         logits, capsules = outputs
         loss = weighted_cross_entropy(logits[:, 0], targets, alpha=self.alpha, beta=self.beta)
         for scale in capsules.unbind(dim=1):

@@ -16,7 +16,7 @@ _AIR = -1024.0
 _NEAR_MM = 2  # a click this close to a nodule means it
 _FAR_MM = 4  # and one further than this misses
 _KEPT = 400  # places remembered of each kind, in each cube
-_MISS_SHARES = {"vessel": 0.3, "blob": 0.3, "wall": 0.15, "solid": 0.1, "any": 0.15}
+_MISS_PROBABILITIES = {"vessel": 0.3, "blob": 0.3, "wall": 0.15, "solid": 0.1, "any": 0.15}
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,7 @@ def free_of_nodules(example: Example) -> Bools:
 
 
 def find_places(example: Example) -> Places:
+    """Sort an example's voxels into those in its nodule, those beside it, and each kind of miss."""
     hu, free = np.minimum(example.hu, 100).astype(np.float32), free_of_nodules(example)
     fine, broad = ndimage.uniform_filter(hu, 3), ndimage.uniform_filter(hu, 11)
     contrast = fine - broad
@@ -62,9 +63,9 @@ def find_places(example: Example) -> Places:
 def draw_hit(
     example: Example, places: Places, rng: np.random.Generator, *, twin: bool = False
 ) -> list[dict[str, Array]]:
-    """A view from the nodule's centre (as in scoring's last look), from within it, or from just outside.
+    """A view from the nodule's centre (as in scoring's last pass), from within it, or from just outside.
 
-    Its `twin` is the same view from another scanner.
+    With `twin`, an augmented pair: the same view from another scanner follows.
     """
     draw = rng.random()
     if draw < 0.6:
@@ -79,8 +80,8 @@ def draw_hit(
 def draw_miss(example: Example, places: Places, rng: np.random.Generator, *, harsh: bool = False) -> dict[str, Array]:
     """A view from a place that holds no nodule, or from a mass too large to outline."""
     if places.misses and rng.random() < 0.88:
-        shares = np.array([_MISS_SHARES[kind] for kind in places.misses])
-        kind = list(places.misses)[rng.choice(len(shares), p=shares / shares.sum())]
+        weights = np.array([_MISS_PROBABILITIES[kind] for kind in places.misses])
+        kind = list(places.misses)[rng.choice(len(weights), p=weights / weights.sum())]
         (hu,) = _view([example.hu], _pick(places.misses[kind], rng), rng)
     else:
         size = len(example.hu)
@@ -153,9 +154,9 @@ class Mass:
     def drawn_into(self, hu: Floats, x: Floats, y: Floats, z: Floats) -> Floats:
         """`hu`, whose voxels lie at the given coordinates, with the mass in it."""
         rng, depth = self._rng, self.depth(x, y, z)
-        share = sigmoid(depth / rng.uniform(0.2, 1.0))
+        fraction = sigmoid(depth / rng.uniform(0.2, 1.0))
         if rng.random() < 0.15:
-            share *= sigmoid(rng.uniform(7, 20) - depth)
+            fraction *= sigmoid(rng.uniform(7, 20) - depth)
         noise = rng.standard_normal(hu.shape, dtype=np.float32) * rng.uniform(0, 40)
         tissue = rng.uniform(0, 70) + noise
-        return (hu + share * (tissue - hu)).astype(np.float32)
+        return (hu + fraction * (tissue - hu)).astype(np.float32)

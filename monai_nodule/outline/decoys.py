@@ -1,4 +1,4 @@
-"""Clicks without a nodule that are most likely to be outlined as one, for fitting the gate."""
+"""Hard negatives for the false-positive classifier: clicks without a nodule that are likely to be outlined."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from monai_nodule.sampling.example import Example
 
 
 def decoys(example: Example, rng: np.random.Generator) -> Iterator[Floats]:
-    """Voxel indices of a click on plain lung, one on a vessel and two on thick ones, where the cube has them."""
+    """Yield hard negatives as voxel indices: on plain lung, on a vessel and twice on thick ones, if there are any."""
     hu, free = np.minimum(example.hu, 100).astype(np.float32), free_of_nodules(example)
     narrow, broad = (ndimage.uniform_filter(hu, round(mm / example.spacing)) for mm in (5, 21))
     thick = (narrow > -100) & (broad < -420)

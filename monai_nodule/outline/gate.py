@@ -1,7 +1,7 @@
-"""Signs of whether an outline is of a nodule, or of a vessel or a speck that re-centring has found.
+"""Features that tell whether an outline is of a nodule, or of a vessel or a speck that re-centring has found.
 
 The network's own word isn't enough: its training cubes hold few thick vessels. A logistic regression on these
-signs, the gate, has the last word.
+features, the false-positive classifier in `gate.json`, has the last word.
 """
 
 from __future__ import annotations
@@ -21,12 +21,15 @@ _AROUND_MM = 5
 
 
 def signs(
-    hu: Floats, shares: Floats, presence: float, both_logits: tuple[Floats, Floats], spacing: float
+    hu: Floats, fractions: Floats, presence: float, both_logits: tuple[Floats, Floats], spacing: float
 ) -> dict[str, float]:
-    """`both_logits` are the masks of the cube and of its mirror image, which differ where the network is guessing."""
-    box = box_of(shares >= 0.5, round(_AROUND_MM / spacing) + 1)
-    hu, shares = np.minimum(hu[box], 150), shares[box]
-    inside = shares >= 0.5
+    """Return the false-positive classifier's features of an outline, by the names in `SIGNS`.
+
+    `both_logits` are the masks of the cube and of its mirror image, which differ where the network is guessing.
+    """
+    box = box_of(fractions >= 0.5, round(_AROUND_MM / spacing) + 1)
+    hu, fractions = np.minimum(hu[box], 150), fractions[box]
+    inside = fractions >= 0.5
     distance = ndimage.distance_transform_edt(~inside, spacing)
     one, other = (sigmoid(logits[box][distance <= 3]) for logits in both_logits)
 
@@ -43,7 +46,7 @@ def signs(
     edges = np.linalg.eigvalsh(slopes @ slopes.T)
     values = (
         presence,
-        max(np.log(_SMALL_MM3 / (shares.sum() * spacing**3)), 0),
+        max(np.log(_SMALL_MM3 / (fractions.sum() * spacing**3)), 0),
         2 * one @ other / (one @ one + other @ other),
         np.log(max(edges[0], 0) / (edges.sum() + 1e-6) + 1e-3),
         attached[(distance > _AROUND_MM - 2) & (distance <= _AROUND_MM)].mean(),

@@ -19,10 +19,10 @@ def known_cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
 
 
 class OutlineLoss(nn.Module):
-    """Soft Dice and cross-entropy on the mask, and cross-entropy on presence and the traits that are known.
+    """Soft Dice and cross-entropy on the mask, and cross-entropy on presence and the attributes that are known.
 
-    Masks and traits are given only for the rows that hold a nodule. `consistency` weighs how far the traits and the
-    volume differ between twins.
+    Masks and attributes are given only for the rows that hold a nodule. `consistency` weighs how far the attributes
+    and the volume differ within an augmented pair.
     """
 
     def __init__(self, *, presence_weight: float = 0.5, trait_weight: float = 0.5, consistency: float = 0.0) -> None:
@@ -32,6 +32,7 @@ class OutlineLoss(nn.Module):
         self.consistency = consistency
 
     def forward(self, outputs: tuple[Tensor, Tensor, Tensor], targets: tuple[Tensor, Tensor, Tensor]) -> Tensor:
+        """Return the loss. Each tuple holds the masks, the presence `(B, 1)` and the attributes."""
         logits, presence_logits, trait_logits = outputs
         masks, presence, traits = targets
         loss = self.presence_weight * F.binary_cross_entropy_with_logits(presence_logits, presence)

@@ -41,21 +41,23 @@ class Measurements:
 
     @property
     def mean_diameter_mm(self) -> float:
+        """The mean of the long and the short axis."""
         return (self.long_axis_mm + self.short_axis_mm) / 2
 
 
-def measure(hu: Floats, shares: Floats, spacing: float) -> Measurements:
-    box = box_of(shares > 0.01, 1)
-    hu, shares = hu[box], shares[box]
-    inside, ends = shares >= 0.5, calipers(shares)
+def measure(hu: Floats, fractions: Floats, spacing: float) -> Measurements:
+    """Measure an outline, from a cube in HU and its partial-volume fractions, with voxels of `spacing` mm."""
+    box = box_of(fractions > 0.01, 1)
+    hu, fractions = hu[box], fractions[box]
+    inside, ends = fractions >= 0.5, calipers(fractions)
     long, short = _lengths(ends) * spacing
-    core = _core_axes(hu, shares) * spacing
+    core = _core_axes(hu, fractions) * spacing
     return Measurements(
         long_axis_mm=float(long),
         short_axis_mm=float(short),
         ends=ends + np.array([part.start for part in box]),
-        volume_mm3=float(shares.sum()) * spacing**3,
-        mean_hu=float(np.average(hu[inside], weights=shares[inside])),
+        volume_mm3=float(fractions.sum()) * spacing**3,
+        mean_hu=float(np.average(hu[inside], weights=fractions[inside])),
         peak_hu=float(hu[inside].max()),
         core_mm=float(core.mean()),
         core_long_axis_mm=float(core[0]),
@@ -72,38 +74,38 @@ def _lengths(ends: Floats) -> Floats:
     return np.linalg.norm(ends[:, 1] - ends[:, 0], axis=1)
 
 
-def _core_axes(hu: Floats, shares: Floats) -> Floats:
-    pieces, count = ndimage.label((hu >= SOLID_HU) & (shares >= 0.5))
+def _core_axes(hu: Floats, fractions: Floats) -> Floats:
+    pieces, count = ndimage.label((hu >= SOLID_HU) & (fractions >= 0.5))
     if not count:
         return np.zeros(2)
     largest = pieces == np.bincount(pieces[pieces > 0]).argmax()
     return _lengths(calipers(largest.astype(np.float32)))
 
 
-def centroid(shares: Floats) -> Floats:
+def centroid(fractions: Floats) -> Floats:
     """The centre of mass, in voxels."""
-    profiles = [shares.sum(axis=others) for others in _OTHER_AXES]
+    profiles = [fractions.sum(axis=others) for others in _OTHER_AXES]
     return np.array([profile @ np.arange(len(profile)) / profile.sum() for profile in profiles])
 
 
-def soft_box(shares: Floats) -> Floats:
+def soft_box(fractions: Floats) -> Floats:
     """The bounding box `(3, 2)` in voxels. A slice that is partly nodule moves its edge by that part."""
     edges = []
     for others in _OTHER_AXES:
-        profile = shares.max(axis=others)
+        profile = fractions.max(axis=others)
         middle = int(np.median(np.flatnonzero(profile >= profile.max() / 2)))
         edges.append([middle - 0.5 - profile[:middle].sum(), middle + 0.5 + profile[middle + 1 :].sum()])
     return np.array(edges)
 
 
-def calipers(shares: Floats) -> Floats:
+def calipers(fractions: Floats) -> Floats:
     """`(2, 2, 3)`, in voxels: the ends of the widest reading in any slice, and of the one at right angles to it.
 
     An axis spans the distance between the caliper's jaws, so its ends needn't both lie on the outline.
     """
-    areas = np.where(shares.max(axis=(0, 1)) >= 0.5, shares.sum(axis=(0, 1)), 0)
+    areas = np.where(fractions.max(axis=(0, 1)) >= 0.5, fractions.sum(axis=(0, 1)), 0)
     slices = np.flatnonzero(areas >= _LEAST_AREA * areas.max())
-    edges = _smooth_edges(shares[:, :, slices])
+    edges = _smooth_edges(fractions[:, :, slices])
     widths = np.array([np.ptp(edge @ _DIRECTIONS, axis=0) for edge in edges])
     best, longest = np.unravel_index(widths.argmax(), widths.shape)
     ends = []
@@ -114,15 +116,15 @@ def calipers(shares: Floats) -> Floats:
     return np.array(ends)
 
 
-def _smooth_edges(shares: Floats) -> list[Floats]:
+def _smooth_edges(fractions: Floats) -> list[Floats]:
     """Each slice's edge as points `(N, 2)`, smoothed without a change of area.
 
     On the voxels' own staircase, the widest of all readings is half a voxel too long.
     """
-    smooth = ndimage.gaussian_filter(np.pad(shares, ((3, 3), (3, 3), (0, 0))), _SMOOTHING_VOXELS, axes=(0, 1))
+    smooth = ndimage.gaussian_filter(np.pad(fractions, ((3, 3), (3, 3), (0, 0))), _SMOOTHING_VOXELS, axes=(0, 1))
     rows, columns = (linear_weights((np.arange(_FINER * n) + 0.5) / _FINER - 0.5, n) for n in smooth.shape[:2])
     edges = []
-    for plane, area in zip(np.moveaxis(smooth, 2, 0), shares.sum(axis=(0, 1)), strict=True):
+    for plane, area in zip(np.moveaxis(smooth, 2, 0), fractions.sum(axis=(0, 1)), strict=True):
         count = round(area * _FINER**2)
         level = np.partition((rows @ plane @ columns.T).ravel(), -count)[-count]
         edges.append(_crossings(plane, min(level, 0.99 * plane.max())) - 3)

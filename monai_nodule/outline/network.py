@@ -82,6 +82,7 @@ class OutlineNet(nn.Module):
             self.coarse.bias.fill_(_INITIAL_LOGIT)  # type: ignore[union-attr]
 
     def forward(self, cubes: Tensor) -> Tensor:
+        """Return the mask logits `(B, 1, S, S, S)` of cubes in HU."""
         return self.outputs(cubes)[0]
 
     def outputs(self, cubes: Tensor, outlined: Tensor | None = None) -> tuple[Tensor, Tensor, Tensor]:
@@ -93,8 +94,8 @@ class OutlineNet(nn.Module):
         x4 = self.down4[1](self.down4[0](x2) + self.click * self.nearness)
         x8 = self.down8(x4)
         x16 = self.down16(x8)
-        looks = [x16, _middle(x16, 2 - x16.shape[-1] % 2), _middle(x8, 2), _middle(x4, 2)]
-        summary = self.summary(torch.cat([look.mean(dim=(2, 3, 4)) for look in looks], dim=1))
+        centres = [x16, _middle(x16, 2 - x16.shape[-1] % 2), _middle(x8, 2), _middle(x4, 2)]
+        summary = self.summary(torch.cat([centre.mean(dim=(2, 3, 4)) for centre in centres], dim=1))
         presence = self.presence(summary)
         if outlined is not None:
             x1, x2, x4, x8, x16, summary = (

@@ -45,12 +45,12 @@ class Outline:
 
     @cached_property
     def centre(self) -> Floats:
-        """In voxels."""
+        """The centre of mass, in voxels."""
         return centroid(self.shares)
 
     @cached_property
     def box(self) -> Floats:
-        """`(3, 2)`, in voxels."""
+        """The bounding box `(3, 2)`, in voxels."""
         return soft_box(self.shares)
 
     @cached_property
@@ -60,4 +60,5 @@ class Outline:
 
     @cached_property
     def measurements(self) -> Measurements:
+        """The nodule's size and density."""
         return measure(self.hu, self.shares, self.grid.spacing)

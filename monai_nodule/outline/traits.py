@@ -29,5 +29,5 @@ def trait_targets(ratings: Mapping[str, float]) -> Floats:
 
 def traits_from_logits(logits: Floats) -> dict[str, float]:
     """Each trait from 1 to 5, but calcification as a probability."""
-    shares = dict(zip(TRAITS, sigmoid(logits).tolist(), strict=True))
-    return {name: share if name == "calcification" else 1 + 4 * share for name, share in shares.items()}
+    probabilities = dict(zip(TRAITS, sigmoid(logits).tolist(), strict=True))
+    return {name: p if name == "calcification" else 1 + 4 * p for name, p in probabilities.items()}

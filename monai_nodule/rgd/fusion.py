@@ -11,7 +11,7 @@ _FARTHEST_DEVIATIONS = 4.0  # a texture unlike any in training must not decide a
 
 
 def ensemble_weights(accuracies: Tensor) -> Tensor:
-    """Equation 9."""
+    """Equation 9: return each CNN's accuracy as a fraction of their sum."""
     return accuracies / accuracies.sum()
 
 
@@ -54,10 +54,12 @@ class Fusion(nn.Module):
         self.weights.copy_(ensemble_weights((right.sum(dim=0) + 1e-3) / (len(right) + 1e-3)))
 
     def scaled(self, radiomics: Tensor) -> Tensor:
+        """Standardise the square roots of radiomics `(B, R)`, clip them, and divide by the root of R."""
         standard = self.standardise(radiomics.clamp(min=0).sqrt()).clamp(-self.limit, self.limit)
         return standard * radiomics.shape[1] ** -0.5
 
     def forward(self, logits: Tensor, features: Tensor | None, radiomics: Tensor | None) -> tuple[Tensor, Tensor]:
+        """Return the ensemble's logit `(B, 1)` and each CNN's `(B, count)`. A part given as None is left out."""
         if features is not None:
             logits = logits + self.from_graph(self.gcn(features, self.a))
         if radiomics is not None:

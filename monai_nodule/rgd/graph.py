@@ -29,6 +29,7 @@ class Gcn(nn.Module):
         self.layers = nn.ModuleList(DenseGCNConv(width, width, bias=False) for _ in range(2))
 
     def forward(self, nodes: Tensor, a: Tensor) -> Tensor:
+        """Return the nodes' features after both layers, concatenated as `(B, N * width)`."""
         # The layer's own loops would set the diagonal to 1 rather than add 1 to it.
         a_tilde = a + torch.eye(len(a), device=a.device)
         for layer in self.layers:

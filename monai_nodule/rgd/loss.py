@@ -11,7 +11,7 @@ from monai_nodule.sampling.consistency import inconsistency
 
 
 def focal_loss(logits: Tensor, targets: Tensor, *, alpha: float = 0.25, gamma: float = 2.0) -> Tensor:
-    """Equation 8."""
+    """Equation 8: return the mean focal loss of logits against targets from 0 to 1."""
     p = torch.sigmoid(logits)
     malignant = alpha * (1 - p) ** gamma * F.logsigmoid(logits)
     benign = (1 - alpha) * p**gamma * F.logsigmoid(-logits)
@@ -19,7 +19,7 @@ def focal_loss(logits: Tensor, targets: Tensor, *, alpha: float = 0.25, gamma: f
 
 
 class RgdLoss(nn.Module):
-    """Each CNN's focal loss and, beyond the paper, its error on the attributes and its difference between twins."""
+    """Each CNN's focal loss and, beyond the paper, its error on the attributes and the consistency loss."""
 
     def __init__(
         self, *, alpha: float = 0.25, gamma: float = 2.0, attribute_weight: float = 0.0, consistency: float = 0.0
@@ -28,6 +28,7 @@ class RgdLoss(nn.Module):
         self.alpha, self.gamma, self.attribute_weight, self.consistency = alpha, gamma, attribute_weight, consistency
 
     def forward(self, outputs: tuple[Tensor, Tensor, Tensor], targets: tuple[Tensor, Tensor]) -> Tensor:
+        """Return the loss of `Rgd.outputs` against labels `(B,)` and attributes `(B, 5)`, NaN where unknown."""
         (_, logits, attribute_logits), (labels, attributes) = outputs, targets
         loss = focal_loss(logits, labels[:, None], alpha=self.alpha, gamma=self.gamma)
         errors = known_cross_entropy(attribute_logits, attributes[:, None].expand_as(attribute_logits))

@@ -38,6 +38,7 @@ def radiomics(patch: Array, *, grouped: bool) -> Floats:
 
 
 def radiomics_width(*, grouped: bool) -> int:
+    """Return the number of values that `radiomics` gives."""
     return (LBP_GROUPS if grouped else LBP_CODES) + HOG_CELLS**2 * HOG_AZIMUTHS * HOG_ELEVATIONS + 4 * len(GLCM_OFFSETS)
 
 
@@ -89,6 +90,7 @@ def hog(patch: Array) -> Floats:
 
 
 def grey_levels(patch: Array) -> Ints:
+    """Return each voxel's grey level for the GLCM: 32 bins of 50 HU, from -1000 HU."""
     return np.clip((patch - GLCM_LOWEST_HU) // GLCM_BIN_HU, 0, GLCM_LEVELS - 1).astype(np.int16)
 
 

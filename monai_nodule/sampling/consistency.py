@@ -6,5 +6,5 @@ from torch import Tensor
 
 
 def inconsistency(scores: Tensor) -> Tensor:
-    """The mean squared difference between twins, which follow one another in a batch."""
+    """Return the mean squared difference within augmented pairs, which are rows 0 and 1, 2 and 3, and so on."""
     return (scores[0::2] - scores[1::2]).square().mean()

@@ -18,11 +18,12 @@ def random_plane(rng: np.random.Generator) -> Plane:
 
 
 def rescanned_slab(slab: Floats, plane: Plane, rng: np.random.Generator, *, harsh: bool = False) -> Floats:
+    """Return a slab `(slices, S, S)` in HU as another scanner might show it; see `views.rescanned`."""
     return np.moveaxis(rescanned(np.moveaxis(slab, 0, plane.axis), rng, harsh=harsh), plane.axis, 0)
 
 
 def twins(slab: Floats, plane: Plane, rng: np.random.Generator) -> list[Floats]:
-    """The slab as two scanners might show it. A network is taught to give both one score."""
+    """Return an augmented pair, the slab as two scanners might show it, for the consistency loss."""
     return [rescanned_slab(slab, plane, rng, harsh=harsh) for harsh in (False, True)]
 
 

@@ -1,6 +1,6 @@
 """Joins the network calls of several nodules into batches, which is what makes a GPU worth having.
 
-A nodule takes as many looks as it needs, so each is scored by the usual code in a thread of its own, and
+A nodule takes as many predictions as it needs, so each is scored by the usual code in a thread of its own, and
 the threads meet at the networks.
 """
 
@@ -36,11 +36,13 @@ def batchable(network: Network) -> Network:
 
 
 def map_in_batches(work: Callable[[Item], Answer], items: Iterator[Item]) -> Iterator[Answer]:
+    """Yield `work` of each item in order, joining the network calls of `BATCH` items at a time."""
     while batch := list(islice(items, BATCH)):
         yield from map_batched(work, batch)
 
 
 def map_batched(work: Callable[[Item], Answer], items: Sequence[Item]) -> list[Answer]:
+    """Return `work` of each item, run in a thread each so that their network calls form batches."""
     if len(items) == 1:
         return [work(items[0])]
     meeting = _Meeting(len(items))

@@ -22,9 +22,11 @@ class Calibration:
     suspicious_from: float = 2.0
 
     def probability(self, logit: float) -> float:
+        """Return the calibrated probability of a model's logit."""
         return float(sigmoid(self.slope * logit + self.intercept))
 
     def verdict(self, probability: float) -> Verdict:
+        """Return the verdict for a probability, before any safeguard."""
         if probability >= self.suspicious_from:
             return "suspicious"
         return "low_suspicion" if probability < self.low_below else "uncertain"

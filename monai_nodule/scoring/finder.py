@@ -21,6 +21,8 @@ _PADDING_MARGINS_MM = (2.0, 5.0)
 
 @dataclass(frozen=True)
 class Finder:
+    """Outlines the nodule at a point or mask, and refuses one that the scan doesn't show whole."""
+
     outliner: Outliner
 
     def find(self, scan: Scan, mark: Mark, source: Source = "click") -> Outline:

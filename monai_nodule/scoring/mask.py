@@ -31,6 +31,7 @@ class Mask:
 
     @classmethod
     def of(cls, outline: Outline) -> Mask:
+        """Return the voxels of an outline that are at least half nodule."""
         inside = np.argwhere(outline.shares >= 0.5)
         start = inside.min(axis=0) - 1
         voxels = np.zeros(inside.max(axis=0) - start + 2, bool)
@@ -40,10 +41,12 @@ class Mask:
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> Mask:
+        """Read what `to_dict` gave."""
         origin, bits = vector(values["origin_lps"]), base64.b64decode(values["bits"])
         return cls(tuple(values["shape"]), origin, values["spacing_mm"], bits)
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the fields for JSON, with `bits` in base64."""
         return {
             "shape": list(self.shape),
             "origin_lps": list(self.origin_lps),
@@ -53,6 +56,7 @@ class Mask:
 
     @property
     def voxels(self) -> Bools:
+        """The mask as a boolean array of `shape`."""
         return (
             np.unpackbits(np.frombuffer(self.bits, np.uint8), count=math.prod(self.shape))
             .reshape(self.shape)
@@ -61,6 +65,7 @@ class Mask:
 
     @property
     def affine_lps(self) -> Floats:
+        """The `(4, 4)` matrix from voxel indices to LPS millimetres."""
         affine = np.diag([self.spacing_mm] * 3 + [1.0])
         affine[:3, 3] = self.origin_lps
         return affine
@@ -75,20 +80,20 @@ class Mask:
         corners = self.origin_lps + self.spacing_mm * np.array(list(product(*((0, n - 1) for n in self.shape))))
         spans = zip(geometry.voxel_from_lps(*corners.T), geometry.shape, strict=True)
         block = tuple(slice(max(int(span.min()), 0), min(int(span.max()) + 2, count)) for span, count in spans)
-        shares = self.shares_at(geometry.lps_from_voxel(np.moveaxis(np.mgrid[block], 0, -1)))
-        inside = np.zeros(shares.shape, bool)
-        inside.flat[np.argsort(-shares, axis=None, kind="stable")[: max(round(shares.sum()), 1)]] = True
+        fractions = self.shares_at(geometry.lps_from_voxel(np.moveaxis(np.mgrid[block], 0, -1)))
+        inside = np.zeros(fractions.shape, bool)
+        inside.flat[np.argsort(-fractions, axis=None, kind="stable")[: max(round(fractions.sum()), 1)]] = True
         return block, inside
 
     def is_same_nodule(self, other: Mask) -> bool:
         """Whether half of the smaller lies in the larger; both lie on one lattice."""
         shift = [round((b - a) / self.spacing_mm) for a, b in zip(self.origin_lps, other.origin_lps, strict=True)]
-        if any(not -theirs < step < own for step, own, theirs in zip(shift, self.shape, other.shape, strict=True)):
+        if any(not -theirs < step < ours for step, ours, theirs in zip(shift, self.shape, other.shape, strict=True)):
             return False
         start, stop = np.maximum(shift, 0), np.minimum(np.add(shift, other.shape), self.shape)
-        own, theirs = self.voxels, other.voxels
-        shared = own[tuple(map(slice, start, stop))] & theirs[tuple(map(slice, start - shift, stop - shift))]
-        return bool(2 * shared.sum() >= min(own.sum(), theirs.sum()))
+        ours, theirs = self.voxels, other.voxels
+        shared = ours[tuple(map(slice, start, stop))] & theirs[tuple(map(slice, start - shift, stop - shift))]
+        return bool(2 * shared.sum() >= min(ours.sum(), theirs.sum()))
 
 
 def nodule_numbers(masks: Iterable[Mask]) -> list[int]:

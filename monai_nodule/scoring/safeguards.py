@@ -73,6 +73,7 @@ def _cure(scan: Scan, advice: str) -> str:
 
 
 def thick_slices(scan: Scan, outline: Outline) -> str | None:
+    """Return a warning if the slices at the nodule are thicker than any in training, or else None."""
     thickness = scan.thickness_at(outline.positions)
     if thickness <= TRAINED_THICKNESS_MM * _TOLERANCE:
         return None
@@ -83,6 +84,7 @@ def thick_slices(scan: Scan, outline: Outline) -> str | None:
 
 
 def scan_warnings(scan: Scan, outline: Outline, facts: Facts) -> list[str]:
+    """Return the warnings about the scan, the mask and the patient that apply to this nodule."""
     warnings = [*scan.warnings, *outline.warnings, thick_slices(scan, outline)]
     if facts.of_a_child:
         warnings.append("The patient is a child, and the models were trained on adults.")
@@ -97,7 +99,7 @@ def is_calcified(outline: Outline) -> bool:
 
 
 def too_large_to_reassure(outline: Outline, stated_type: str | None = None) -> str | None:
-    """Guidelines follow such a nodule up whatever it looks like."""
+    """Return why the nodule's size forbids a low verdict, or None. Guidelines follow it up however it looks."""
     diameter = round(outline.measurements.mean_diameter_mm, 1)
     subsolid = outline.traits["texture"] < SUBSOLID_BELOW or stated_type not in (None, "solid")
     if subsolid and diameter >= SUBSOLID_LIMIT_MM:

@@ -61,7 +61,7 @@ def read_annotations(path: Path) -> list[Annotation]:
         found = []
         for nodule in ElementTree.parse(path).iterfind("{*}readingSession/{*}unblindedReadNodule"):
             rated = {name: _rating(nodule, name) for name in (*CHARACTERISTICS, "malignancy")}
-            contours = [own for roi in nodule.iterfind("{*}roi") if len((own := _contour(roi)).points) > 1]
+            contours = [ring for roi in nodule.iterfind("{*}roi") if len((ring := _contour(roi)).points) > 1]
             if (malignancy := rated.pop("malignancy")) and any(contour.inclusion for contour in contours):
                 found.append(Annotation(malignancy, {name: value for name, value in rated.items() if value}, contours))
         return found
@@ -87,6 +87,7 @@ class Drawn:
 
     @classmethod
     def on(cls, geometry: Geometry, annotation: Annotation) -> Drawn:
+        """Place an annotation on a scan's slices, and refuse one that lies outside them."""
         apart = np.abs(np.subtract.outer([contour.z for contour in annotation.contours], geometry.origins[:, 2]))
         drawn = cls(annotation, geometry, apart.argmin(axis=1))
         on_a_slice = apart.min(axis=1).max() < np.diff(geometry.heights).min() / 2
@@ -96,6 +97,7 @@ class Drawn:
 
     @property
     def contours(self) -> list[tuple[Contour, int]]:
+        """Each contour with the index of its slice."""
         return list(zip(self.annotation.contours, self.slices.tolist(), strict=True))
 
     @cached_property
@@ -143,7 +145,7 @@ def nodules_of(outlines: Sequence[Drawn], thickness: float) -> list[list[Drawn]]
             break
         tolerance *= 0.9
     nodules = [[outlines[index] for index in np.flatnonzero(groups == group)] for group in np.unique(groups)]
-    return sorted(nodules, key=lambda own: own[0].points[:, 2].mean())
+    return sorted(nodules, key=lambda readings: readings[0].points[:, 2].mean())
 
 
 def consensus(outlines: Sequence[Drawn]) -> tuple[Bools, Floats]:

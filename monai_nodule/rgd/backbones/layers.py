@@ -30,6 +30,7 @@ class Mean(nn.Module):
     """Global average pooling."""
 
     def forward(self, x: Tensor) -> Tensor:
+        """Average `(B, C, slices, rows, columns)` to `(B, C)`."""
         return x.mean(dim=(2, 3, 4))
 
 
@@ -60,6 +61,7 @@ class ResidualUnit(nn.Module):
         nn.init.constant_(list(self.body.parameters())[-2], 0.2)
 
     def forward(self, x: Tensor) -> Tensor:
+        """Add the bottleneck's output to the shortcut's."""
         return F.relu(self.body(x) + self.shortcut(x))
 
 
@@ -74,6 +76,7 @@ class SoftMask(nn.Module):
         self.up = ResidualUnit(channels, channels)
 
     def forward(self, x: Tensor) -> Tensor:
+        """Return the mask's features, in the shape of `x`."""
         y = self.down(x)
         if self.inner is not None and self.skip is not None:
             y = self.inner(y) + self.skip(y)
@@ -92,11 +95,14 @@ class AttentionModule(nn.Module):
         )
 
     def forward(self, x: Tensor) -> Tensor:
+        """Return the trunk's features weighted by the mask, in the shape of `x`."""
         x = self.first(x)
         return self.last((1 + torch.sigmoid(self.mask(x))) * self.trunk(x))
 
 
 class Inception(nn.Module):
+    """GoogLeNet's module of four parallel branches. `widths` is a row of its paper's table 1."""
+
     def __init__(self, before: int, widths: list[int]) -> None:
         super().__init__()
         single, narrow3, wide3, narrow5, wide5, projected = widths
@@ -111,10 +117,12 @@ class Inception(nn.Module):
         )
 
     def forward(self, x: Tensor) -> Tensor:
+        """Join the branches' outputs along the channels."""
         return torch.cat([branch(x) for branch in self.branches], dim=1)
 
 
 def shuffle(x: Tensor, groups: int) -> Tensor:
+    """Interleave the channels of `groups` groups."""
     batch, channels, slices, rows, columns = x.shape
     return x.reshape(batch, groups, channels // groups, slices, rows, columns).transpose(1, 2).reshape(x.shape)
 
@@ -131,6 +139,7 @@ class ShuffleUnit(nn.Module):
         self.expand = conv(narrow, after - before if self.widens else after, 1, groups=_GROUPS, relu=False)
 
     def forward(self, x: Tensor) -> Tensor:
+        """Return the unit's output, at half the size if it widens."""
         y = self.expand(self.depthwise(shuffle(self.squeeze(x), self.groups)))
         if self.widens:
             return F.relu(torch.cat([F.avg_pool3d(F.pad(x, [1] * 6), 3, 2), y], dim=1))
