@@ -11,11 +11,7 @@ from monai_nodule.clinical.finding import Finding
 from monai_nodule.outline.traits import MARKED
 from monai_nodule.scoring.nodule import Nodule
 from monai_nodule.scoring.patients import count_distinct
-
-_GROWS = "The score is low, but the nodule is new, or is growing or may be. No low verdict is given to such a nodule."
-_UNKNOWN_TO_THE_MODELS = (
-    "The score is low, but the models don't know the signs that were stated. No low verdict is given to such a nodule."
-)
+from monai_nodule.scoring.safeguards import history_against_reassurance
 
 
 def advised(nodules: Sequence[Nodule]) -> list[Nodule]:
@@ -33,14 +29,9 @@ def advised(nodules: Sequence[Nodule]) -> list[Nodule]:
 
 
 def _guarded(nodule: Nodule) -> Nodule:
-    if nodule.verdict != "low_suspicion":
-        return nodule
-    facts, growth = nodule.facts, nodule.growth
-    may_grow = growth.trend in ("growing", "undecided") if growth else nodule.growth_unknown
-    if may_grow or facts.history in ("new", "growing"):
-        return replace(nodule, verdict="uncertain", warnings=[*nodule.warnings, _GROWS])
-    if facts.has_suspicious_signs or facts.airway == "segmental" or facts.cyst:
-        return replace(nodule, verdict="uncertain", warnings=[*nodule.warnings, _UNKNOWN_TO_THE_MODELS])
+    reason = history_against_reassurance(nodule.facts, nodule.growth, growth_unknown=nodule.growth_unknown)
+    if reason and nodule.verdict == "low_suspicion":
+        return replace(nodule, verdict="uncertain", warnings=[*nodule.warnings, reason])
     return nodule
 
 

@@ -7,6 +7,7 @@ from scipy import ndimage
 
 from monai_nodule.arrays import Floats
 from monai_nodule.clinical.facts import Facts
+from monai_nodule.clinical.growth import Growth
 from monai_nodule.outline.measurements import SOLID_HU
 from monai_nodule.outline.outline import NotOutlinedError, Outline
 from monai_nodule.scans.padding import touches_padding
@@ -112,3 +113,15 @@ def too_large_to_reassure(outline: Outline, stated_type: str | None = None) -> s
         f"The score is low, but the nodule {kind} and measures {diameter:g} mm. "
         f"From {limit:g} mm, no low verdict is given to such a nodule."
     )
+
+
+def history_against_reassurance(facts: Facts, growth: Growth | None, *, growth_unknown: bool) -> str | None:
+    """Return why the nodule's past or its stated signs forbid a low verdict; None if they don't."""
+    may_grow = growth.trend in ("growing", "undecided") if growth else growth_unknown
+    if may_grow or facts.history in ("new", "growing"):
+        cause = "the nodule is new, or is growing or may be"
+    elif facts.has_suspicious_signs or facts.airway == "segmental" or facts.cyst:
+        cause = "the models don't know the signs that were stated"
+    else:
+        return None
+    return f"The score is low, but {cause}. No low verdict is given to such a nodule."
