@@ -49,7 +49,8 @@ class NoduleApp(MONAILabelApp):  # type: ignore[misc]
         )
         description = "Outline, size and suspicion score for a lung nodule, from one click. For research use."
         super().__init__(app_dir, studies, conf, name="monai-nodule", description=description, version=__version__)
-        replace_stock_handlers()
+        if conf.get("datastore", True):  # `serve` has routes of its own
+            replace_stock_handlers()
 
     def init_infers(self) -> dict[str, NoduleTask]:
         """With a folder of bundles, only its models are served: a shipped one would pass for the user's."""
@@ -69,7 +70,7 @@ class NoduleApp(MONAILabelApp):  # type: ignore[misc]
         scan = phantom_scan()
         for scorer in scorers.values():
             scorer.score(scan, [Point(lps=DEMO_NODULES[-1].lps)])
-        return {_served_name(model): NoduleTask(scorer, self.sources.shelf.root) for model, scorer in scorers.items()}
+        return {_served_name(model): NoduleTask(scorer, self.sources.store.root) for model, scorer in scorers.items()}
 
     def init_datastore(self) -> Any:
         """Return MONAI Label's index of the studies, or an empty one under `serve`."""

@@ -39,7 +39,7 @@ def build_server(
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         yield
-        app.sources.shelf.close()
+        app.sources.store.close()
 
     server = FastAPI(openapi_url=None, lifespan=lifespan)
     server.state.app = app

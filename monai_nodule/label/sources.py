@@ -31,7 +31,7 @@ class Sources:
 
     def __init__(self, studies: str, *, cache_bytes: int, lifetime: float) -> None:
         self.cache = ScanCache(cache_bytes)
-        self.shelf = SessionStore(limit=_STORE_BYTES, lifetime=lifetime, on_removal=self.cache.forget)
+        self.store = SessionStore(limit=_STORE_BYTES, lifetime=lifetime, on_removal=self.cache.forget)
         self._archive = Archive(studies) if studies.startswith(("http://", "https://")) else None
         self._root = Path(studies).resolve() if studies and not self._archive else None
         if self._archive:
@@ -55,7 +55,7 @@ class Sources:
 
     def by_upload(self, uploads: Sequence[Upload]) -> Scan:
         """The scan is read into memory, and its files are gone before it is scored."""
-        with self.shelf.scratch() as folder:
+        with self.store.scratch() as folder:
             path, digest = save_uploads(uploads, folder)
             return self.cache.get(digest, lambda: replace(open_scan(path).in_memory(), source="upload"))
 
@@ -66,15 +66,15 @@ class Sources:
 
     def session(self, session: str) -> Entry:
         """Return a session's entry in the store, or answer 404."""
-        if entry := self.shelf.find(f"session {session}"):
+        if entry := self.store.find(f"session {session}"):
             return entry
         raise HTTPException(404, "The session is unknown or has expired. Send the scan again.")
 
     def start_session(self, uploads: Sequence[Upload], lifetime: float) -> str:
         """Opens the scan at once, so that a bad one is refused here and the first click is quick."""
         session = secrets.token_hex(16)
-        with self.shelf.scratch() as folder:
-            self.shelf.keep(f"session {session}", folder, save_uploads(uploads, folder)[0], lifetime)
+        with self.store.scratch() as folder:
+            self.store.keep(f"session {session}", folder, save_uploads(uploads, folder)[0], lifetime)
         try:
             self.by_session(session)
         except BaseException:
@@ -84,24 +84,24 @@ class Sources:
 
     def end_session(self, session: str) -> None:
         """Delete a session's files, and drop its open scan."""
-        self.shelf.remove(f"session {session}")
+        self.store.remove(f"session {session}")
 
     def _from_archive(self, archive: Archive, series: str) -> Scan:
         study, instances = self._contents(series)
         key = f"series {study} {series} {hash(instances)}"
         with _download_lock(key):
-            if not self.shelf.find(key):
-                with self.shelf.scratch() as folder:
+            if not self.store.find(key):
+                with self.store.scratch() as folder:
                     archive.download(study, series, instances, folder)
-                    self.shelf.keep(key, folder, folder)
-            entry = self.shelf.find(key)
+                    self.store.keep(key, folder, folder)
+            entry = self.store.find(key)
         if entry is None:
             raise HTTPException(503, "The server has no room for the series just now. Try again.")
         return self.cache.get(key, lambda: open_scan(entry.path))
 
     def without_paths(self, message: str) -> str:
         """A client learns the cause, but not where the server keeps its files."""
-        for root, name in ((self.shelf.root, "upload"), (self._root, "studies")):
+        for root, name in ((self.store.root, "upload"), (self._root, "studies")):
             message = message.replace(str(root), name).replace(one_line(str(root)), name) if root else message
         return message
 
