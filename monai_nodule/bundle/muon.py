@@ -33,12 +33,15 @@ class Muon(torch.optim.Optimizer):
         super().__init__(params, {"lr": lr, "weight_decay": weight_decay, "momentum": momentum})
 
     @torch.no_grad()
-    def step(self, closure: Any = None) -> None:  # type: ignore[override]
-        """Update each parameter from its gradient."""
+    def step(self, closure: Any = None) -> Any:  # type: ignore[override]
+        """Update each parameter from its gradient. Return the loss of `closure`, if there is one."""
+        with torch.enable_grad():
+            loss = closure() if closure else None
         for group in self.param_groups:
             for parameter in group["params"]:
                 if parameter.grad is not None:
                     self._update(parameter, parameter.grad, group)
+        return loss
 
     def _update(self, parameter: Tensor, gradient: Tensor, group: dict[str, Any]) -> None:
         state, beta = self.state[parameter], group["momentum"]

@@ -56,3 +56,14 @@ def test_a_parameter_without_a_gradient_stays_as_it_is():
     frozen = torch.ones(8, 8, requires_grad=True)
     Muon([frozen]).step()
     assert frozen.eq(1).all()
+
+
+def test_a_closure_gives_the_gradient_and_the_loss():
+    weight = torch.nn.Parameter(torch.ones(3))
+
+    def closure():
+        (loss := weight.sum()).backward()
+        return loss
+
+    assert Muon([weight], lr=0.1).step(closure).item() == 3
+    assert weight.tolist() == pytest.approx([0.9] * 3)
