@@ -8,7 +8,10 @@ from setuptools.command.build_py import build_py
 
 
 class BuildWithBundles(build_py):
+    """The usual build of the package, with the folder `bundles` inside it."""
+
     def run(self) -> None:
+        """Build the package, then copy the bundles in."""
         super().run()
         target = Path(self.build_lib, "monai_nodule", "bundles")
         shutil.rmtree(target, ignore_errors=True)

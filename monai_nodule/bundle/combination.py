@@ -26,6 +26,11 @@ class CombinationNet(nn.Module):
         """Clamp each value to the range that the fit saw, and sum them by their weights."""
         return torch.clamp(evidence, self.vectors[1], self.vectors[2]) @ self.vectors[0].unsqueeze(1) + self.intercept
 
+    def take(self, combination: LinearModel) -> None:
+        """Make a fitted combination this network's weights."""
+        self.vectors.copy_(torch.from_numpy(combination.vectors()))
+        self.intercept.fill_(combination.intercept)
+
     def outputs(self, evidence: Tensor) -> tuple[Tensor]:
         """The logits, as the export's only output."""
         return (self(evidence),)
@@ -34,7 +39,6 @@ class CombinationNet(nn.Module):
 def write_combination(combination: LinearModel, root: Path) -> None:
     """Write a fitted combination into the bundle at `root`, as its network's weights and their export."""
     network = CombinationNet(len(combination.weights))
-    network.vectors.copy_(torch.from_numpy(combination.vectors()))
-    network.intercept.fill_(combination.intercept)
+    network.take(combination)
     save_weights(network, root)
     write_export(root)

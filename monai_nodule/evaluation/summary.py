@@ -13,11 +13,11 @@ from monai_nodule.evaluation.diagnoses import patient_diagnoses
 from monai_nodule.evaluation.metrics import Bootstrap, auc, calibration_error
 from monai_nodule.evaluation.observations import Observations
 from monai_nodule.evaluation.rules import by_patient, labels_by_rule, labels_of
+from monai_nodule.evaluation.subgroups import size_bands
 from monai_nodule.evaluation.tables import Table, share, span, value
 from monai_nodule.outline.traits import SUBSOLID_TEXTURE
 from monai_nodule.scoring.bundles import Bundle, bundles_in
 
-_SIZE_BANDS = {"under 6 mm": (0, 6), "6 to 8 mm": (6, 8), "8 to 15 mm": (8, 15), "15 mm or more": (15, np.inf)}
 _DIAMETER = "diameter_mm"
 _ALIKE = 0.05
 
@@ -70,7 +70,7 @@ class Summary:
     def size_bands(self, start: str = "click") -> dict[str, Bools]:
         """Return which cases fall into each band of mean diameter."""
         diameter = self.seen.column("mean_diameter_mm", start).round(1)
-        return {name: (diameter >= low) & (diameter < high) for name, (low, high) in _SIZE_BANDS.items()}
+        return size_bands(diameter)
 
     def textures(self) -> dict[str, Bools]:
         """Return which cases the cohort rates as solid, and which as subsolid."""

@@ -124,7 +124,8 @@ def parse_with_monai(bundle: Bundle, device: str, keys: Sequence[str]) -> dict[s
         parts = {key: parser.get_parsed_content(f"evaluator#{key}") for key in keys}
         for number, handler in enumerate(bundle.config["handlers"]):
             if _loads_weights(handler) and (loader := parser.get_parsed_content(f"handlers#{number}")):
-                loader(Engine(lambda *_: None))
+                with reading(loader.load_path):
+                    loader(Engine(lambda *_: None))
     except Exception as error:
         raise _config_error(bundle, error) from error
     finally:
@@ -227,5 +228,7 @@ def _loads_weights(handler: Any) -> bool:
 def _config_error(bundle: Bundle, error: BaseException) -> InputError:
     while error.__cause__ and not isinstance(error, InputError):
         error = error.__cause__
+    if isinstance(error, InputError):
+        return InputError(str(error))
     cause = f"it lacks {error}" if isinstance(error, KeyError) else " ".join(str(error).split())[:300]
     return InputError(f"Can't run {bundle.root / INFERENCE}: {cause}")

@@ -105,6 +105,5 @@ class CombinationTrainer(Trainer):
     def _iteration(self, engine: Any, batchdata: dict[str, torch.Tensor]) -> dict[str, Any]:
         evidence, targets = batchdata["image"], batchdata["label"]
         combination = fit_combination(evidence.double().numpy(), targets.numpy())
-        self.network.vectors.copy_(torch.from_numpy(combination.vectors()))
-        self.network.intercept.fill_(combination.intercept)
+        self.network.take(combination)
         return {"pred": self.inferer(evidence.to(engine.state.device), self.network), "label": targets}
