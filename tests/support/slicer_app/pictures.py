@@ -16,7 +16,7 @@ from monai_nodule.scans.phantom import DEMO_NODULES, chest_phantom
 from support.server import serving
 from support.slicer_app import application
 
-SIDE, PANEL = 540, 640
+SIDE, PANEL = 590, 640
 
 
 def render_view(name, path, field_mm=120):
